@@ -1,0 +1,1 @@
+"""The agent interface, the registry and the two papers' agents."""

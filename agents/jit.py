@@ -1,0 +1,35 @@
+"""How every numba kernel is compiled and spread over cores."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numba
+
+# No "nnan" or "ninf": a NaN must survive to be reported.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first use, cached on disk wherever something is writable."""
+    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # numba found no writable folder
+        return numba.njit(**options)(function)
+
+
+def in_threads(work: Callable[[int, int], object], count: int, threads: int | None = None) -> None:
+    """Call `work(start, stop)` on slices of `range(count)` at once.
+
+    Plain threads stand in for numba's own pool, which resets torch's thread count and aborts after a fork.
+    """
+    threads = min(threads or numba.config.NUMBA_NUM_THREADS, count)  # type: ignore[attr-defined]
+    if threads <= 1:
+        work(0, count)
+        return
+    edges = [count * part // threads for part in range(threads + 1)]
+    with ThreadPoolExecutor(threads - 1) as pool:
+        others = pool.map(work, edges[1:-1], edges[2:])
+        work(0, edges[1])
+        list(others)

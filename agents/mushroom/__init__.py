@@ -1,0 +1,1 @@
+"""Agents built on the fly's mushroom body."""

@@ -1,0 +1,1 @@
+"""Statistics and reports that read entries and never train."""

@@ -1,0 +1,1 @@
+"""Statistics of the mushroom body's wiring."""

@@ -1,0 +1,1 @@
+"""Continual-learning benchmarks, agents and a leaderboard."""

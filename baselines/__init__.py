@@ -1,0 +1,1 @@
+"""Known methods, one to a file."""

@@ -1,0 +1,1 @@
+"""Getting data: downloads, the cache, images, embeddings and connectome tables."""

@@ -1,0 +1,1 @@
+"""The hemibrain's tables."""

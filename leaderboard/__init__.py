@@ -1,0 +1,1 @@
+"""Entries: their schema, ranking, comparison and site."""
