@@ -1,0 +1,56 @@
+"""The cache folder, and writing into it safely."""
+
+import os
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import platformdirs
+
+from kenyon.data.errors import UserError
+
+
+def cache_dir() -> Path:
+    """The folder named by KENYON_CACHE, or else the user's cache folder. It may not exist yet."""
+    return Path(os.environ.get("KENYON_CACHE") or platformdirs.user_cache_dir("kenyon")).expanduser()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Let one process at a time fill `path`. Whoever waited should look again before doing the work."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path.with_name(f"{path.name}.lock"))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Waiting for another process to finish {path}", file=sys.stderr)
+        lock.acquire()
+    except OSError as error:
+        raise UserError(
+            f"Cannot write to the cache in {path.parent} ({error.strerror}). "
+            "Set KENYON_CACHE to a folder that you can write to."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that becomes `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("w+b") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,78 @@
+"""Embedding images once, into the cache."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kenyon.data.cache import cache_dir, locked, replacing
+from kenyon.data.errors import UserError
+from kenyon.data.images import pixels_of
+from kenyon.data.progress import with_progress
+from kenyon.data.samples import Samples, fingerprint_of
+
+# Part of every fingerprint: changing the preprocessing must change this text.
+PREPROCESSING = "whole image, backbone's mean and deviation, antialiased bilinear resize to its input size"
+CHUNK = 256  # images saved at a time, and so the most that an interruption loses on each thread
+CPU_BATCH = 8  # small enough for a layer's output to stay in the core's cache
+
+
+def embedded(images: Samples, backbone: str, device: str) -> Samples:
+    """The images' features, fingerprinted by recipe so that every machine agrees."""
+    if "." not in backbone:  # a tagged name is complete, and finds its cache without importing timm
+        from kenyon.data.backbone import full_name
+
+        backbone = full_name(backbone)
+    fingerprint = fingerprint_of(images.fingerprint, backbone, PREPROCESSING)
+    path = cache_dir() / "embeddings" / f"{fingerprint}.npy"
+    if (features := _saved(path)) is None:
+        with locked(path):
+            if (features := _saved(path)) is None:
+                features = _embed(images.x, backbone, device, path)
+    return replace(images, x=features, fingerprint=fingerprint)
+
+
+def _saved(path: Path) -> np.ndarray | None:
+    try:
+        return np.load(path)
+    except (OSError, ValueError, EOFError):  # missing or damaged: either way it is made again
+        return None
+
+
+def _embed(images: np.ndarray, name: str, device: str, path: Path) -> np.ndarray:
+    import torch
+
+    from kenyon.data.backbone import Backbone, pretrained
+
+    probe = [pixels_of(image) for image in images[:: -(-len(images) // CPU_BATCH)]]
+    backbone = Backbone(pretrained(name), probe, device)
+    batch = CPU_BATCH if backbone.device.type == "cpu" else 64
+    unfinished = path.with_suffix(".unfinished")
+
+    def embed_chunk(start: int) -> np.ndarray:
+        chunk, file = images[start : start + CHUNK], unfinished / f"{start}.npy"
+        if (features := _saved(file)) is None:
+            batches = (chunk[first : first + batch] for first in range(0, len(chunk), batch))
+            features = np.concatenate([backbone([pixels_of(image) for image in part]) for part in batches])
+            if not np.isfinite(features).all():
+                raise UserError(f"{name} gave NaN or infinite features. Try another backbone.")
+            with replacing(file) as draft:
+                np.save(draft, features)
+        return features
+
+    # A thread for each chunk keeps every core busy through decoding and small layers; torch's own do not.
+    starts = range(0, len(images), CHUNK)
+    threads = torch.get_num_threads()
+    pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        description = f"Embedding {len(images):,} images with {name}"
+        features = np.concatenate(list(with_progress(pool.map(embed_chunk, starts), description, len(starts))))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
+    with replacing(path) as draft:
+        np.save(draft, features)
+    shutil.rmtree(unfinished)
+    return features
