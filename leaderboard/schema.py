@@ -82,8 +82,6 @@ class ClassRun(Run):
     def _is_triangular(self) -> Self:
         if [len(row) for row in self.accuracy_matrix] != list(range(1, len(self.test_sizes) + 1)):
             raise ValueError("accuracy_matrix needs rows of 1, 2, 3… values, one row for each of test_sizes")
-        if not self.test_sizes[0]:
-            raise ValueError("the first experience has no test samples")
         return self
 
 
@@ -123,7 +121,7 @@ class Entry(Record):
     runs: Annotated[
         Annotated[list[ClassRun], Tag("classes")] | Annotated[list[SceneRun], Tag("scenes")],
         Discriminator(_task_of),
-    ] = Field(min_length=1)
+    ]
     provenance: Provenance
     unranked: Text | None = Field(default=None, description="Why the evaluator lists it without a rank.")
 

@@ -1,4 +1,4 @@
-"""Student's t interval in plain Python: importing SciPy would take longer than the whole of `kenyon board`."""
+"""Student's t interval in plain Python: importing SciPy would double the time of `kenyon board`."""
 
 import math
 from collections.abc import Sequence
