@@ -45,6 +45,11 @@ class Metric(Record):
     ci95: tuple[float, float] | None = Field(description="Student's t over seeds; null for one seed.")
     values: list[Figure] = Field(min_length=1, max_length=MAX_SEEDS)
 
+    @property
+    def margin(self) -> float | None:
+        """Half the width of the interval."""
+        return None if self.ci95 is None else (self.ci95[1] - self.ci95[0]) / 2
+
     @model_validator(mode="after")
     def _follows_from_values(self) -> Self:
         mean, margin = mean_and_margin(self.values)
@@ -142,6 +147,15 @@ class Entry(Record):
     @property
     def memory_bytes(self) -> float:
         return self.metrics["memory_bytes"].mean
+
+    @property
+    def is_validation(self) -> bool:
+        return self.env.params.get("split") == "validation"
+
+    @property
+    def hit_max_interval(self) -> bool:
+        """Whether r_max is only a lower bound."""
+        return any(isinstance(run, SceneRun) and run.ended_by == "max_interval" for run in self.runs)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -35,11 +35,16 @@ def write_atomically(path: Path, data: bytes) -> None:
             partial.unlink()
 
 
+def file_name(words: list[str], identity: str) -> str:
+    """The words, made safe for a path or a link, and then a hash that keeps different identities apart."""
+    safe = [re.sub(r"[^A-Za-z0-9]+", "-", word)[:48].strip("-") or "x" for word in words]
+    return "_".join([*safe, hashlib.sha256(identity.encode()).hexdigest()[:12]])
+
+
 def entry_name(env: Env, agent: Agent) -> str:
-    """A name that is safe in a path or a link, and differs with the environment, data, agent or settings."""
+    """Differs with the environment, the data, the agent's name and every setting."""
     identity = json.dumps([env.id, env.params, env.data, agent.name, agent.params], sort_keys=True)
-    digest = hashlib.sha256(identity.encode()).hexdigest()[:12]
-    return f"{_slug(env.id.rpartition('/')[2])}_{_slug(agent.name)}_{digest}"
+    return file_name([env.id.rpartition("/")[2], agent.name], identity)
 
 
 def entry_path(folder: Path, env: Env, agent: Agent) -> Path:
@@ -90,10 +95,6 @@ def read_entries(folder: Path) -> tuple[list[Entry], list[str]]:
         except EntryError as error:
             problems.append(str(error))
     return entries, problems
-
-
-def _slug(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]+", "-", text)[:48].strip("-") or "x"
 
 
 def _seeds_held(path: Path) -> int:

@@ -4,13 +4,16 @@ import json
 
 from pydantic import JsonValue
 
-from kenyon.leaderboard.schema import Entry, Metric, SceneRun
+from kenyon.leaderboard.schema import Entry, Metric
 
 MISSING = "–"
+VALIDATION_NOTE = "Validation split: these runs chose settings. They are not test results."
 
 
 def printable(text: str) -> str:
     """Spells out control characters, which in someone else's text could drive a terminal or break a row."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
@@ -31,9 +34,7 @@ def format_number(value: float, digits: int = 3, *, signed: bool = False) -> str
 def format_metric(metric: Metric, digits: int = 3, *, signed: bool = False) -> str:
     """Such as "0.412 ± 0.004": the mean and the half-width of its 95 % interval."""
     mean = format_number(metric.mean, digits, signed=signed)
-    if metric.ci95 is None:
-        return mean
-    return f"{mean} ± {format_number(metric.ci95[1] - metric.mean, digits)}"
+    return mean if metric.margin is None else f"{mean} ± {format_number(metric.margin, digits)}"
 
 
 def format_bytes(count: float) -> str:
@@ -53,10 +54,9 @@ def format_score(entry: Entry) -> str:
     """The headline figure; "≥" when a seed passed the longest interval that it was offered."""
     if entry.task == "classes":
         return format_metric(entry.score)
-    capped = any(isinstance(run, SceneRun) and run.ended_by == "max_interval" for run in entry.runs)
     alike = len(set(entry.score.values)) == 1
     figure = format_number(entry.score.mean, 0) if alike else format_metric(entry.score, 1)
-    return f"≥ {figure}" if capped else figure
+    return f"≥ {figure}" if entry.hit_max_interval else figure
 
 
 def _with_prefix(value: float, units: tuple[str, ...]) -> str:

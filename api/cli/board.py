@@ -1,0 +1,68 @@
+"""`kenyon board`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+# Past this many entries the whole board no longer fits a few screens.
+_ENTRIES_IN_FULL = 60
+
+
+def board(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DIR]", help="A folder of entries; by default the published ones."),
+    ] = None,
+    html: Annotated[Path | None, typer.Option(metavar="DIR", help="Build the static site here.")] = None,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write one row for each entry.")] = None,
+    export: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write each table and its figure, for a paper.")
+    ] = None,
+    env: Annotated[str, typer.Option(metavar="TEXT", help="Only environments whose id holds this.")] = "",
+    published: Annotated[bool, typer.Option("--published", help="Rank DIR with the published ones.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Print every entry of a long board.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail if any file is refused.")] = False,
+) -> None:
+    """Rank entries: the published ones, or those in DIR."""
+    from kenyon.leaderboard.errors import EntryError
+    from kenyon.leaderboard.ranking import rank
+    from kenyon.leaderboard.store import PUBLISHED, read_entries, write_atomically
+    from kenyon.leaderboard.terminal import print_tables
+    from kenyon.leaderboard.text import printable
+
+    own, problems = read_entries(folder or PUBLISHED)
+    for problem in problems:
+        typer.secho(f"Refused {problem}", fg="yellow", err=True)
+    if problems and strict:
+        raise EntryError(f"{len(problems)} of {len(own) + len(problems)} files were refused")
+    if not own:
+        raise EntryError(
+            f"{folder or PUBLISHED} holds no entries; `kenyon run ENV AGENT --out DIR` makes one"
+        )
+    entries = [entry for entry in own if env.lower() in entry.env.id.lower()]
+    if not entries:
+        ids = ", ".join(sorted({entry.env.id for entry in own}))
+        raise EntryError(printable(f"--env {env} matches none of {ids}"))
+    tables = rank(entries)
+    if published:
+        names = {table.name for table in tables}
+        tables = [table for table in rank(entries + read_entries(PUBLISHED)[0]) if table.name in names]
+
+    # Files first, so that a pipe that closes early, as with `| head`, loses none.
+    if csv:
+        from kenyon.leaderboard.frame import as_frame
+        from kenyon.leaderboard.tables import to_csv
+
+        write_atomically(csv, to_csv(as_frame(tables)).encode())
+    if export:
+        from kenyon.leaderboard.export import save_board
+
+        save_board(tables, export)
+    if html:
+        from kenyon.leaderboard.site import build_site
+
+        build_site(tables, html)
+    print_tables(tables, brief=len(entries) > _ENTRIES_IN_FULL and not everything)
+    for path in filter(None, (csv, export, html and html / "index.html")):
+        typer.echo(f"Wrote {path}", err=True)

@@ -1,0 +1,50 @@
+"""`kenyon compare`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def compare(
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="ENTRY ENTRY...",
+            help="Entry files, or names of agents published on the same task. The first is the reference.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the table and figures.")] = Path(
+        "results/compare"
+    ),
+    as_json: Annotated[bool, typer.Option("--json", help="Print the differences as JSON.")] = False,
+) -> None:
+    """Compare entries seed by seed, and draw their curves."""
+    from kenyon.leaderboard.comparison import HEADER, differences, find_entries
+    from kenyon.leaderboard.labels import labels
+    from kenyon.leaderboard.terminal import aligned
+    from kenyon.leaderboard.text import VALIDATION_NOTE, printable
+
+    entries = find_entries(names)
+    found = differences(entries)
+
+    from kenyon.leaderboard.comparison_figures import save_comparison
+
+    save_comparison(entries, found, out)
+    reference = labels(entries)[0]
+    if as_json:
+        records = [
+            {"agent": d.agent, "metric": d.column.metric, **d.paired.model_dump(), "verdict": d.verdict}
+            for d in found
+        ]
+        typer.echo(json.dumps({"reference": reference, "differences": records}))
+    else:
+        typer.secho(f"{printable(entries[0].env.id)}, against {reference}", bold=True)
+        if entries[0].is_validation:
+            typer.secho(VALIDATION_NOTE, fg="yellow")
+        heading, *lines = aligned([HEADER, *(difference.cells for difference in found)], left=(0, 1, 4, 6))
+        typer.secho(heading, underline=True)
+        typer.echo("\n".join(lines))
+        typer.secho("\n± is a 95 % interval of the difference, paired by seed.", dim=True)
+    typer.echo(f"Wrote the table and figures to {out}", err=True)
