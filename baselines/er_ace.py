@@ -1,0 +1,24 @@
+"""Experience replay with asymmetric cross-entropy, ER-ACE (Caccia et al., 2022)."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from kenyon.baselines.networks import logit_error, restricted
+from kenyon.baselines.rehearsal import Rehearsal
+from kenyon.baselines.settings import Positive
+
+
+@dataclass(kw_only=True, eq=False)
+class ERACE(Rehearsal):
+    """Replay in which a new batch competes only among its own classes, and replayed samples among all."""
+
+    learning_rate: Positive = 0.01
+
+    def gradient(self, x: Tensor, y: Tensor) -> Tensor:
+        self.store(x=x, y=y)
+        old = self.recall()
+        logits, backward = self.network.forward(torch.cat([x, old["x"]]))
+        new_error = logit_error(restricted(logits[: len(y)], y), y)
+        return backward(torch.cat([new_error, logit_error(logits[len(y) :], old["y"])]) / 2)

@@ -1,0 +1,31 @@
+"""The nearest class mean (Mensink et al., 2013)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from kenyon.baselines.closed_form import ClosedForm
+
+
+@dataclass(kw_only=True, eq=False)
+class NCM(ClosedForm):
+    """Keeps each class's mean, and answers with the nearest."""
+
+    saved: ClassVar[tuple[str, ...]] = ("means", "counts")
+
+    def __post_init__(self) -> None:
+        self.means = np.zeros((self.classes, self.inputs), np.float32)
+        self.counts = np.zeros(self.classes, np.int64)
+
+    def update(self, x: np.ndarray, y: np.ndarray) -> None:
+        present, members = self.one_hot(y)
+        self.counts += np.bincount(y, minlength=self.classes)
+        self.means[present] += members @ (x - self.means[y]) / self.counts[present, None]
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        return self.nearness(x, self.means)
+
+    def nearness(self, x: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """−½ the squared distance to each mean, up to a constant, in the metric M: directions = means M."""
+        return x @ directions.T - np.where(self.counts > 0, np.vecdot(directions, self.means) / 2, np.inf)
