@@ -1,1 +1,5 @@
 """Meta-learned plastic networks."""
+
+from kenyon.agents.plastic.layer import PlasticLayer
+
+__all__ = ["PlasticLayer"]

@@ -1,0 +1,148 @@
+"""The scan as a differentiable torch operation: the kernels on a CPU, a loop anywhere else."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from kenyon.agents.jit import in_threads
+from kenyon.agents.plastic import kernels
+
+STEEPNESS = {"sigmoid": 1.0, "tanh": 2.0}
+_SYNAPSE_STEPS_WORTH_A_THREAD = 2_000_000
+
+
+def scan(
+    x: Tensor,
+    trace: Tensor | None,
+    weight: Tensor,
+    gain: Tensor,
+    bias: Tensor,
+    log_decay: Tensor,
+    activation: str,
+) -> tuple[Tensor, Tensor]:
+    """Activity (batch, time, units) and the final trace (batch, units, inputs)."""
+    if x.device.type == "cpu" and x.dtype in (torch.float32, torch.float64) and x.numel():
+        return _KernelScan.apply(x, trace, weight, gain, bias, log_decay, STEEPNESS[activation])
+    return loop_scan(x, trace, weight, gain, bias, log_decay, activation)
+
+
+def loop_scan(
+    x: Tensor,
+    trace: Tensor | None,
+    weight: Tensor,
+    gain: Tensor,
+    bias: Tensor,
+    log_decay: Tensor,
+    activation: str,
+) -> tuple[Tensor, Tensor]:
+    if trace is None:
+        trace = x.new_zeros(len(x), *weight.shape)
+    fixed, keep = torch.nn.functional.linear(x, weight, bias), log_decay.exp()[:, None]
+    activity = []
+    for frame, drive in zip(x.unbind(1), fixed.unbind(1), strict=True):
+        h = getattr(torch, activation)(drive + ((gain * trace) @ frame[:, :, None])[:, :, 0])
+        trace = keep * trace + h[:, :, None] * frame[:, None, :]
+        activity.append(h)
+    return (torch.stack(activity, 1) if activity else fixed), trace
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return np.ascontiguousarray(tensor.detach().numpy())
+
+
+def _flipped(matrices: Tensor) -> np.ndarray:
+    return np.ascontiguousarray(matrices.detach().numpy().swapaxes(-1, -2))
+
+
+def _over_episodes(kernel: Callable[..., None], shared: tuple, *by_episode: np.ndarray) -> None:
+    x, gain = by_episode[0], shared[0]
+    affordable = 1 + len(x) * x.shape[1] * gain.size // _SYNAPSE_STEPS_WORTH_A_THREAD
+    in_threads(
+        lambda start, stop: kernel(*shared, *(array[start:stop] for array in by_episode)),
+        len(x),
+        min(torch.get_num_threads(), affordable),
+    )
+
+
+class _KernelScan(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        x: Tensor,
+        trace: Tensor | None,
+        weight: Tensor,
+        gain: Tensor,
+        bias: Tensor,
+        log_decay: Tensor,
+        steepness: float,
+    ) -> tuple[Tensor, Tensor]:
+        frames = _array(x)
+        (batch, steps, inputs), units = frames.shape, len(bias)
+        final = np.zeros((batch, inputs, units), frames.dtype) if trace is None else _flipped(trace).copy()
+        h, recalled = (x.new_empty(batch, steps, units) for _ in range(2))
+        shared = _flipped(weight), _flipped(gain), _array(bias), np.exp(_array(log_decay)), steepness
+        _over_episodes(kernels.forward, shared, frames, final, h.numpy(), recalled.numpy())
+        ctx.steepness = steepness
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(x, trace, weight, gain, log_decay, h, recalled)
+        return h, torch.from_numpy(final.swapaxes(1, 2))
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad_h: Tensor | None, grad_final: Tensor | None) -> tuple[Tensor | None, ...]:
+        x, trace, weight, gain, log_decay, h, recalled = ctx.saved_tensors
+        if grad_h is None:
+            grad_h = torch.zeros_like(h)
+        if grad_final is not None:
+            via_h, via_x, via_decay, via_trace = _through_final_trace(grad_final, h, x, log_decay, trace)
+            grad_h = grad_h + via_h
+
+        frames, activity, decay = _array(x), _array(h), np.exp(_array(log_decay))
+        (batch, _, inputs), units = frames.shape, len(decay)
+        delta = np.empty_like(activity)
+        by_synapse = np.empty((batch, 3, inputs, units), frames.dtype)
+        by_unit = np.empty((batch, 2, units), frames.dtype)
+        by_episode = frames, activity, _array(recalled), _array(grad_h), delta, by_synapse, by_unit
+        _over_episodes(kernels.backward, (_flipped(gain), decay, ctx.steepness), *by_episode)
+        grad_gain, grad_weight = (torch.from_numpy(total.T.copy()) for total in by_synapse[:, 1:].sum(0))
+        grad_bias, grad_decay = (torch.from_numpy(total) for total in by_unit.sum(0))
+
+        grad_x = grad_trace = None
+        if trace is not None:
+            before_start = torch.from_numpy(by_synapse[:, 0]).mT
+            grad_gain += (trace * before_start).sum(0)
+            grad_trace = gain * before_start
+        if ctx.needs_input_grad[0]:
+            grad_x = torch.zeros(x.shape, dtype=x.dtype)
+            blank = np.zeros((batch, units, inputs), frames.dtype)
+            start = blank if trace is None else _array(trace)
+            for fixed, direction, *scanned in (
+                (_array(weight), 1, start, activity, delta),
+                (blank[0], -1, blank, delta, activity),
+            ):
+                shared = fixed, _array(gain), decay, direction
+                _over_episodes(kernels.add_input_gradient, shared, frames, *scanned, grad_x.numpy())
+        if grad_final is not None:
+            grad_decay += via_decay
+            grad_x = None if grad_x is None else grad_x + via_x
+            grad_trace = None if grad_trace is None else grad_trace + via_trace
+        return grad_x, grad_trace, grad_weight, grad_gain, grad_bias, grad_decay, None
+
+
+def _through_final_trace(
+    grad: Tensor, h: Tensor, x: Tensor, log_decay: Tensor, trace: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Gradients of h, x, ln λ and S_0 by way of S_T = λ^T S_0 + Σ λ^(T−t) h_t x_tᵀ."""
+    steps = x.shape[1]
+    age = torch.arange(steps - 1, -1, -1, dtype=x.dtype)[:, None]
+    left = log_decay.exp() ** age
+    via_h = left * (x @ grad.mT)
+    via_trace = (steps * log_decay).exp()[:, None] * grad
+    via_decay = (age * h * via_h).sum((0, 1))
+    if trace is not None:
+        via_decay += steps * (trace * via_trace).sum((0, 2))
+    return via_h, (left * h) @ grad, via_decay, via_trace
