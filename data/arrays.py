@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from kenyon.data.errors import UserError
+from kenyon.data.images import over_white
 from kenyon.data.samples import Samples, arrange, digests_of, in_class_order
 
 
@@ -58,7 +59,7 @@ def _rgb(images: np.ndarray, name: str) -> np.ndarray:
         if images.shape[1] not in (1, 3, 4):
             raise UserError(f"{name} has shape {images.shape}, but images have 1, 3 or 4 channels.")
         images = np.moveaxis(images, 1, 3)
-    return np.broadcast_to(images[..., :3], (*images.shape[:3], 3))
+    return over_white(images) if images.shape[3] == 4 else np.broadcast_to(images, (*images.shape[:3], 3))
 
 
 def _labels(y: np.ndarray, name: str) -> np.ndarray:

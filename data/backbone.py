@@ -1,7 +1,7 @@
 """A pretrained timm network, made fast, that turns images into features."""
 
 import copy
-from collections.abc import Sequence
+import difflib
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ import torch
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from kenyon.data.errors import UserError, import_extra, unknown_name
+from kenyon.data.errors import UserError, import_extra
+from kenyon.data.images import pixels_of
 
 MIN_COSINE = 0.999  # how closely a faster form of the network must agree with the original
 
@@ -22,15 +23,9 @@ def full_name(name: str) -> str:
         return name
     if "." not in name and timm.is_model_pretrained(name):
         return f"{name}.{timm.get_pretrained_cfg(name).tag}".removesuffix(".None")
-    raise unknown_name("backbone", name, known) if _has_neighbour(name, known) else UserError(
-        f"Unknown backbone {name!r}. timm.list_pretrained() lists the names."
-    )
-
-
-def _has_neighbour(name: str, known: list[str]) -> bool:
-    import difflib
-
-    return bool(difflib.get_close_matches(name, known, n=1))
+    nearest = difflib.get_close_matches(name, known, n=1)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else "timm.list_pretrained() lists the names."
+    raise UserError(f"Unknown backbone {name!r}. {hint}")
 
 
 def pretrained(name: str) -> nn.Module:
@@ -47,9 +42,9 @@ def pretrained(name: str) -> nn.Module:
 
 
 class Backbone:
-    """Call it with RGB uint8 images, each (height, width, 3) and of any size."""
+    """Call it with uint8 images, (n, height, width, 3), or with an array of paths."""
 
-    def __init__(self, network: nn.Module, probe: Sequence[np.ndarray], device: str = "cpu") -> None:
+    def __init__(self, network: nn.Module, probe: np.ndarray, device: str = "cpu") -> None:
         """Each speed-up is kept only if it leaves the features of the `probe` images as they were."""
         config: Any = network.pretrained_cfg
         self.size = config["input_size"][1:]
@@ -65,16 +60,24 @@ class Backbone:
         if self.device.type == "cpu" and _has_bfloat16():
             self._adopt(copy.deepcopy(self.network).bfloat16(), batch, expected)
 
-    def __call__(self, images: Sequence[np.ndarray]) -> np.ndarray:
+    def __call__(self, images: np.ndarray) -> np.ndarray:
         return _features(self.network, self._prepared(images)).cpu().numpy()
 
-    def _prepared(self, images: Sequence[np.ndarray]) -> torch.Tensor:
+    def _prepared(self, images: np.ndarray) -> torch.Tensor:
         batch = torch.empty(len(images), 3, *self.size, memory_format=torch.channels_last)
         for slot, image in zip(batch.split(1), images, strict=True):
-            pixels = torch.from_numpy(image.astype(np.float32))[None].permute(0, 3, 1, 2)
-            pixels = pixels.div_(255).sub_(self.mean).div_(self.std)
-            slot.copy_(nn.functional.interpolate(pixels, self.size, mode="bilinear", antialias=True))
+            pixels = torch.tensor(pixels_of(image))[None].permute(0, 3, 1, 2)
+            if pixels.numel() > slot.numel():  # shrinking is far cheaper in 8 bits
+                slot.copy_(self._normalised(self._resized(pixels)))
+            else:
+                slot.copy_(self._resized(self._normalised(pixels)))
         return batch.to(self.device)
+
+    def _normalised(self, pixels: torch.Tensor) -> torch.Tensor:
+        return pixels.float().div_(255).sub_(self.mean).div_(self.std)
+
+    def _resized(self, pixels: torch.Tensor) -> torch.Tensor:
+        return nn.functional.interpolate(pixels, self.size, mode="bilinear", antialias=True)
 
     def _adopt(self, faster: nn.Module, batch: torch.Tensor, expected: torch.Tensor) -> None:
         try:

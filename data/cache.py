@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import platformdirs
 
 from kenyon.data.errors import UserError
@@ -54,3 +55,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def save_array(path: Path, array: np.ndarray) -> None:
+    with replacing(path) as file:
+        np.save(file, array)
+
+
+def load_array(path: Path) -> np.ndarray | None:
+    """None when the file is missing or damaged: either way it is made again."""
+    try:
+        return np.load(path)
+    except (OSError, ValueError, EOFError):
+        return None

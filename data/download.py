@@ -25,5 +25,5 @@ def download(url: str, size: int, path: Path) -> None:
                 raise OSError(f"it is longer than the expected {size:,} bytes")
     except (OSError, http.client.HTTPException) as error:
         raise UserError(
-            f"The download of {url} failed: {error}.\nTry again, or fetch it another way and give it as --data."
+            f"The download of {url} failed: {error}.\nTry again, or fetch it yourself and give it as --data."
         ) from error

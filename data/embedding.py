@@ -1,5 +1,6 @@
 """Embedding images once, into the cache."""
 
+import math
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -7,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from kenyon.data.cache import cache_dir, locked, replacing
+from kenyon.data.cache import cache_dir, load_array, locked, save_array
 from kenyon.data.errors import UserError
-from kenyon.data.images import pixels_of
 from kenyon.data.progress import with_progress
 from kenyon.data.samples import Samples, fingerprint_of
 
@@ -27,18 +27,11 @@ def embedded(images: Samples, backbone: str, device: str) -> Samples:
         backbone = full_name(backbone)
     fingerprint = fingerprint_of(images.fingerprint, backbone, PREPROCESSING)
     path = cache_dir() / "embeddings" / f"{fingerprint}.npy"
-    if (features := _saved(path)) is None:
+    if (features := load_array(path)) is None:
         with locked(path):
-            if (features := _saved(path)) is None:
+            if (features := load_array(path)) is None:
                 features = _embed(images.x, backbone, device, path)
-    return replace(images, x=features, fingerprint=fingerprint)
-
-
-def _saved(path: Path) -> np.ndarray | None:
-    try:
-        return np.load(path)
-    except (OSError, ValueError, EOFError):  # missing or damaged: either way it is made again
-        return None
+    return replace(images, x=features, fingerprint=fingerprint, backbone=backbone)
 
 
 def _embed(images: np.ndarray, name: str, device: str, path: Path) -> np.ndarray:
@@ -46,20 +39,18 @@ def _embed(images: np.ndarray, name: str, device: str, path: Path) -> np.ndarray
 
     from kenyon.data.backbone import Backbone, pretrained
 
-    probe = [pixels_of(image) for image in images[:: -(-len(images) // CPU_BATCH)]]
+    probe = images[:: math.ceil(len(images) / CPU_BATCH)]
     backbone = Backbone(pretrained(name), probe, device)
     batch = CPU_BATCH if backbone.device.type == "cpu" else 64
     unfinished = path.with_suffix(".unfinished")
 
     def embed_chunk(start: int) -> np.ndarray:
         chunk, file = images[start : start + CHUNK], unfinished / f"{start}.npy"
-        if (features := _saved(file)) is None:
-            batches = (chunk[first : first + batch] for first in range(0, len(chunk), batch))
-            features = np.concatenate([backbone([pixels_of(image) for image in part]) for part in batches])
+        if (features := load_array(file)) is None:
+            features = np.concatenate([backbone(chunk[i : i + batch]) for i in range(0, len(chunk), batch)])
             if not np.isfinite(features).all():
                 raise UserError(f"{name} gave NaN or infinite features. Try another backbone.")
-            with replacing(file) as draft:
-                np.save(draft, features)
+            save_array(file, features)
         return features
 
     # A thread for each chunk keeps every core busy through decoding and small layers; torch's own do not.
@@ -68,11 +59,12 @@ def _embed(images: np.ndarray, name: str, device: str, path: Path) -> np.ndarray
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
     try:
         description = f"Embedding {len(images):,} images with {name}"
-        features = np.concatenate(list(with_progress(pool.map(embed_chunk, starts), description, len(starts))))
+        features = np.concatenate(
+            list(with_progress(pool.map(embed_chunk, starts), description, len(starts)))
+        )
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
-    with replacing(path) as draft:
-        np.save(draft, features)
+    save_array(path, features)
     shutil.rmtree(unfinished)
     return features

@@ -13,7 +13,7 @@ from kenyon.data.samples import Samples, fingerprint_of
 
 MAX_BYTES = 32 * 2**30
 _SAMPLES = ("train_x", "train_y", "test_x", "test_y")
-_KEYS = (*_SAMPLES, "classes", "fingerprint", "checksum")
+_KEYS = (*_SAMPLES, "classes", "fingerprint", "backbone", "checksum")
 
 
 def read_npz(path: Path) -> Samples:
@@ -22,7 +22,9 @@ def read_npz(path: Path) -> Samples:
         # Untouched since `kenyon embed` wrote it, so it keeps its images' order and its recipe's fingerprint.
         x, y = (np.concatenate([arrays[f"train_{axis}"], arrays[f"test_{axis}"]]) for axis in "xy")
         classes = tuple(arrays["classes"].tolist())
-        return Samples(x, y, len(arrays["train_y"]), classes, str(arrays["fingerprint"]))
+        return Samples(
+            x, y, len(arrays["train_y"]), classes, str(arrays["fingerprint"]), str(arrays["backbone"])
+        )
     try:
         return samples_from_arrays(arrays)
     except UserError as error:
@@ -33,14 +35,14 @@ def write_npz(samples: Samples, path: Path) -> None:
     train, test = slice(samples.train_count), slice(samples.train_count, None)
     values = samples.x[train], samples.y[train], samples.x[test], samples.y[test]
     arrays = dict(zip(_SAMPLES, values, strict=True))
-    arrays |= {"classes": np.array(samples.classes), "fingerprint": np.array(samples.fingerprint)}
+    arrays |= {key: np.array(getattr(samples, key)) for key in ("classes", "fingerprint", "backbone")}
     with replacing(path) as file:
         np.savez(file, checksum=_checksum(arrays), **arrays)  # type: ignore[arg-type]
 
 
 def _checksum(arrays: dict[str, np.ndarray]) -> str:
     layout = str([(arrays[key].shape, arrays[key].dtype.str) for key in (*_SAMPLES, "classes")])
-    return fingerprint_of(layout, str(arrays["fingerprint"]), *(arrays[key].ravel().view("u1") for key in _SAMPLES))
+    return fingerprint_of(layout, str(arrays["fingerprint"]), *(arrays[key] for key in _SAMPLES))
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:

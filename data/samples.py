@@ -20,6 +20,7 @@ class Samples:
     train_count: int
     classes: tuple[str, ...]
     fingerprint: str
+    backbone: str = ""  # what made the features, when that is known
 
     @property
     def are_images(self) -> bool:
@@ -29,7 +30,11 @@ class Samples:
 def fingerprint_of(*parts: str | np.ndarray) -> str:
     total = hashlib.sha256()
     for part in parts:
-        total.update(hashlib.sha256(part.encode() if isinstance(part, str) else part.ravel().data).digest())
+        total.update(
+            hashlib.sha256(
+                part.encode() if isinstance(part, str) else part.ravel().view(np.uint8).data
+            ).digest()
+        )
     return total.hexdigest()[:16]
 
 

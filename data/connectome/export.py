@@ -43,6 +43,8 @@ def unpack(archive: Path, folder: Path) -> None:
                         shutil.copyfileobj(members.extractfile(member), table)  # type: ignore[misc]
             stream.read(2**20)  # gzip checks its CRC only at the end, past the archive's padding
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise UserError(f"{archive.name} is not a whole .tar.gz file ({error}). Download it again.") from error
+        raise UserError(
+            f"{archive.name} is not a whole .tar.gz file ({error}). Download it again."
+        ) from error
     if missing := [name for name in (NEURONS, CONNECTIONS) if not (folder / name).exists()]:
         raise UserError(f"{archive.name} does not hold {' or '.join(missing)}.")
