@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from kenyon.baselines.avalanche_buffers import compact_datasets
-from kenyon.baselines.models import TrainedModel
+from kenyon.baselines.models import TrainedModel, check_finite
 from kenyon.baselines.settings import Count, Positive, Strength
 from kenyon.data.errors import import_extra
 from kenyon.envs.avalanche import Samples, as_benchmark
@@ -64,6 +64,7 @@ class AvalancheAgent(TrainedModel):
         for _ in range(round(samples.reads / len(samples)) - 1):
             next(experience.batches(len(experience)))
         compact_datasets(self.strategy)
+        check_finite(self.strategy.model, experience.index)
 
     def act(self, observations: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
         x = torch.as_tensor(observations, device=self.device)

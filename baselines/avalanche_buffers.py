@@ -20,13 +20,16 @@ def compact_datasets(strategy: object) -> None:
     """Rebuild in place each dataset that the strategy refers to, from the same samples in the same order."""
     for dataset in list(_reachable(strategy, _utils.AvalancheDataset)):
         if len(dataset) and not _has_transforms(dataset):  # a rebuild would freeze random augmentations
-            attributes = [
-                _utils.DataAttribute(list(attribute), attribute.name, attribute.use_in_getitem)
-                for attribute in dataset._data_attributes.values()
-            ]
+            attributes = [_compacted(attribute) for attribute in dataset._data_attributes.values()]
             samples = Samples(dataset[index][:2] for index in range(len(dataset)))
             rebuilt = type(dataset)([samples], data_attributes=attributes, collate_fn=dataset.collate_fn)
             vars(dataset).update(vars(rebuilt))
+
+
+def _compacted(attribute: Any) -> Any:
+    if isinstance(attribute.data, _utils.flat_data.ConstantSequence):  # Avalanche cannot join one to a list
+        return attribute
+    return _utils.DataAttribute(list(attribute), attribute.name, attribute.use_in_getitem)
 
 
 def _has_transforms(dataset: object) -> bool:

@@ -32,6 +32,11 @@ class TrainedModel(ClassAgent):
             return _users_model(self.model, shape, self.classes).to(self.device)
 
 
+def check_finite(module: nn.Module, experience: int) -> None:
+    if not all(parameter.isfinite().all() for parameter in module.parameters()):
+        raise UserError(f"Training diverged in experience {experience}. Lower learning_rate.")
+
+
 def linear_head(shape: tuple[int, ...], classes: int) -> nn.Module:
     layer = nn.Linear(math.prod(shape), classes)
     for parameter in layer.parameters():

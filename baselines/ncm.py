@@ -24,8 +24,15 @@ class NCM(ClosedForm):
         self.means[present] += members @ (x - self.means[y]) / self.counts[present, None]
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        return self.nearness(x, self.means)
+        return self.nearness(x, self.means - self.centre)
+
+    @property
+    def centre(self) -> np.ndarray:
+        """The mean of all samples. Measured from it, distances survive float32 whatever the offset."""
+        return self.counts.astype(np.float32) @ self.means / max(1, int(self.counts.sum()))
 
     def nearness(self, x: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        """−½ the squared distance to each mean, up to a constant, in the metric M: directions = means M."""
-        return x @ directions.T - np.where(self.counts > 0, np.vecdot(directions, self.means) / 2, np.inf)
+        """−½ the squared distance to each mean, up to a constant; directions = (means − centre) × metric."""
+        centre = self.centre
+        halfway = np.where(self.counts > 0, np.vecdot(directions, self.means - centre) / 2, np.inf)
+        return (x - centre) @ directions.T - halfway

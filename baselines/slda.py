@@ -48,7 +48,7 @@ class SLDA(NCM):
             factor = scipy.linalg.cho_factor(shrunk / variance)
         except np.linalg.LinAlgError:
             raise UserError(f"The covariance is singular at shrinkage={self.shrinkage}. Raise it.") from None
-        self.directions[:] = scipy.linalg.cho_solve(factor, self.means.T).T
+        self.directions[:] = scipy.linalg.cho_solve(factor, (self.means - self.centre).T).T
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         return self.nearness(x, self.directions)

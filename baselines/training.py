@@ -7,9 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kenyon.baselines.models import LINEAR, TrainedModel
+from kenyon.baselines.models import LINEAR, TrainedModel, check_finite
 from kenyon.baselines.networks import LinearHead, Network, logit_error
-from kenyon.data.errors import UserError
 from kenyon.envs.class_stream import ClassExperience
 
 
@@ -33,8 +32,7 @@ class GradientAgent(TrainedModel):
         self.rng = np.random.default_rng([self.seed, experience.index])
         self.current_classes = list(experience.classes)
         self.fit(experience)
-        if not self.network.weights.isfinite().all():
-            raise UserError(f"Training diverged in experience {experience.index}. Lower learning_rate.")
+        check_finite(self.network.module, experience.index)
 
     def fit(self, experience: ClassExperience) -> None:
         for epoch in range(self.epochs):

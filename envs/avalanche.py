@@ -78,7 +78,7 @@ def _as_dataset(samples: Samples) -> Any:
     # LwF and DER need this class of dataset, and task labels in each sample.
     attributes = [
         _utils.DataAttribute([y for _, y in samples.pairs], "targets"),
-        _utils.DataAttribute([0] * len(samples), "targets_task_labels", use_in_getitem=True),
+        _utils.TaskLabels(_utils.flat_data.ConstantSequence(0, len(samples))),
     ]
     return _utils.classification_dataset.TaskAwareSupervisedClassificationDataset(
         [samples], data_attributes=attributes

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from kenyon.agents.registry import load_agent
+from kenyon.envs.class_stream import open_stream
+
+NETWORKS = """
+from torch import nn
+
+def mlp(shape, classes):
+    return nn.Sequential(nn.Linear(shape[0], 16), nn.Tanh(), nn.Linear(16, classes))
+
+def noisy(shape, classes):
+    return nn.Sequential(nn.Linear(shape[0], 16), nn.BatchNorm1d(16), nn.ReLU(), nn.Linear(16, classes))
+
+def convolutional(shape, classes):
+    return nn.Sequential(
+        nn.Conv2d(shape[0], 8, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, classes)
+    )
+
+def too_few_outputs(shape, classes):
+    return nn.Linear(shape[0], 3)
+
+def wrong_inputs(shape, classes):
+    return nn.Linear(7, classes)
+
+def frozen(shape, classes):
+    return nn.Linear(shape[0], classes).requires_grad_(False)
+"""
+
+
+@pytest.fixture(scope="session")
+def networks(tmp_path_factory):
+    """A user's file of models."""
+    path = tmp_path_factory.mktemp("user") / "my networks.py"
+    path.write_text(NETWORKS)
+    return path
+
+
+@pytest.fixture(scope="session")
+def digits():
+    return open_stream("digits", experiences=5)
+
+
+@pytest.fixture(scope="session")
+def build(digits):
+    def build(name, stream=digits, seed=0, **settings):
+        return load_agent(name)(stream.observation_space, stream.action_space, seed=seed, **settings)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def taught(digits, build):
+    def taught(name, stream=digits, **settings):
+        agent = build(name, stream, **settings)
+        for experience in stream.experiences(0):
+            agent.learn(experience)
+        return agent
+
+    return taught
+
+
+@pytest.fixture(scope="session")
+def accuracy(digits):
+    return lambda agent, stream=digits: np.mean(
+        stream.test(lambda x: agent.act(x, None)[0], len(stream.groups))
+    )
