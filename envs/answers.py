@@ -1,0 +1,40 @@
+"""Checking what an agent answers before it is scored."""
+
+from typing import Any
+
+import numpy as np
+
+from kenyon.data.errors import UserError
+
+
+def checked_actions(actions: Any, count: int, choices: int) -> np.ndarray:
+    """A private int64 copy of `actions`, which must be `count` whole numbers below `choices`."""
+    try:
+        answers = np.asarray(actions)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise UserError(f"The actions are not an array ({error}). Return a NumPy array.") from error
+    if answers.shape != (count,):
+        hint = " If these are scores, take their argmax." if answers.shape == (count, choices) else ""
+        raise UserError(
+            f"The actions have shape {answers.shape}, but shape {(count,)} is needed: "
+            f"one per observation.{hint}"
+        )
+    whole = answers.dtype.kind in "iub" or (answers.dtype.kind == "f" and (answers == answers.round()).all())
+    if not whole:
+        raise UserError(
+            f"The actions must be whole numbers, but they are {answers.dtype} values. "
+            "Take the argmax of scores, or threshold probabilities."
+        )
+    if count and (answers.min() < 0 or answers.max() >= choices):
+        raise UserError(
+            f"The actions must lie in 0..{choices - 1}, but they run from {answers.min()} to {answers.max()}."
+        )
+    return answers.astype(np.int64)
+
+
+def actions_and_state(returned: Any) -> tuple[Any, Any]:
+    if not isinstance(returned, tuple | list) or len(returned) != 2:
+        raise UserError(
+            f"act returned a {type(returned).__name__}, not a pair. End it with `return actions, state`."
+        )
+    return returned[0], returned[1]

@@ -1,0 +1,120 @@
+"""What is kept on disk while runs go on, so that the same command can resume."""
+
+import hashlib
+import json
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.numpy
+from pydantic import BaseModel, ValidationError
+
+from kenyon.evaluation.plan import Plan
+from kenyon.evaluation.trial import Arrays
+from kenyon.leaderboard.errors import EntryError
+from kenyon.leaderboard.schema import ClassRun, Entry, SceneRun
+from kenyon.leaderboard.store import entry_path, read_entry, save_entry, write_atomically
+
+PROGRESS_FOLDER = ".progress"
+
+
+class SeedResult(BaseModel):
+    metrics: dict[str, float]
+    run: ClassRun | SceneRun
+
+
+class FileCheckpoint:
+    """Progress within a seed as one safetensors file. With no path, nothing is kept."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+
+    def save(self, progress: dict[str, Any], arrays: Arrays) -> None:
+        if self._path:
+            write_atomically(self._path, safetensors.numpy.save(arrays, {"progress": json.dumps(progress)}))
+
+    def load(self) -> tuple[dict[str, Any], Arrays] | None:
+        if not self._path:
+            return None
+        try:
+            with safetensors.safe_open(self._path, "numpy") as file:
+                names = file.keys()
+                return json.loads(file.metadata()["progress"]), {
+                    name: file.get_tensor(name) for name in names
+                }
+        except (FileNotFoundError, safetensors.SafetensorError):
+            return None
+
+
+class SavedRuns:
+    """One plan's files in an output folder. Their names change with the settings, data, code and version."""
+
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        self._folder, self._plan = folder, plan
+        self.entry_path = entry_path(folder, plan.env, plan.agent)
+        code = hashlib.sha256(f"{plan.agent.code} {version('kenyon')}".encode()).hexdigest()[:8]
+        self._stem = f"{self.entry_path.stem}_{code}"
+
+    def checkpoint(self, seed: int) -> FileCheckpoint:
+        return FileCheckpoint(self._progress(seed, "checkpoint") if self._plan.reusable else None)
+
+    def current_entry(self) -> Entry | None:
+        """The entry on disk, if this very plan made it."""
+        entry = self._stored_entry()
+        if entry and self._plan.reusable and entry.provenance.versions.get("kenyon") == version("kenyon"):
+            return entry if (entry.env, entry.agent) == (self._plan.env, self._plan.agent) else None
+        return None
+
+    def finished_seeds(self) -> dict[int, SeedResult]:
+        """Every seed that is done, asked for or not."""
+        results = {}
+        if entry := self.current_entry():
+            for index, run in enumerate(entry.runs):
+                metrics = {name: metric.values[index] for name, metric in entry.metrics.items()}
+                results[entry.seeds[index]] = SeedResult(metrics=metrics, run=run)  # type: ignore[arg-type]
+        for seed in self._plan.seeds if self._plan.reusable else ():
+            with suppress(FileNotFoundError, ValidationError):
+                results[seed] = SeedResult.model_validate_json(self._progress(seed, "result").read_bytes())
+        return results
+
+    def save_seed(self, result: SeedResult, weights: bytes | None) -> SeedResult:
+        seed = result.run.seed
+        if weights is not None:
+            name = f"{self._stem}_seed{seed}.safetensors"
+            write_atomically(self._folder / name, weights)
+            result = SeedResult(metrics=result.metrics, run=result.run.model_copy(update={"weights": name}))
+        if self._plan.reusable:
+            write_atomically(self._progress(seed, "result"), result.model_dump_json().encode())
+        self._progress(seed, "checkpoint").unlink(missing_ok=True)
+        return result
+
+    def save_entry(self, entry: Entry) -> bool:
+        """False where an entry with more seeds stays in its place. The seeds are then kept for later."""
+        old = self._stored_entry()
+        if read_entry(save_entry(entry, self._folder)) != entry:
+            return False
+        self.forget_progress()
+        for name in _weight_files(old) - _weight_files(entry):
+            if name.startswith(self.entry_path.stem):
+                (self._folder / name).unlink(missing_ok=True)
+        return True
+
+    def forget_progress(self) -> None:
+        for seed in self._plan.seeds:
+            for kind in ("result", "checkpoint"):
+                self._progress(seed, kind).unlink(missing_ok=True)
+
+    def _stored_entry(self) -> Entry | None:
+        try:
+            return read_entry(self.entry_path)
+        except EntryError:
+            return None
+
+    def _progress(self, seed: int, kind: str) -> Path:
+        return self._folder / PROGRESS_FOLDER / f"{self._stem}_seed{seed}.{kind}"
+
+
+def _weight_files(entry: Entry | None) -> set[str]:
+    return {run.weights for run in entry.runs if run.weights} if entry else set()
