@@ -1,6 +1,7 @@
 """The look of every figure, saving in three formats, and score against memory."""
 
 import io
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from kenyon.leaderboard.labels import labels
-from kenyon.leaderboard.scatter import pareto_front, place_labels
+from kenyon.leaderboard import scatter
+from kenyon.leaderboard.columns import COLUMNS
+from kenyon.leaderboard.references import references_for
+from kenyon.leaderboard.scatter import Point
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.store import write_atomically
 from kenyon.leaderboard.text import format_bytes, printable, shortened
@@ -57,45 +60,59 @@ def plain(text: str, limit: int = 60) -> str:
 def accuracy_against_memory(entries: Sequence[Entry], names: Sequence[str] | None = None) -> Figure:
     """The headline figure of one task's entries against measured memory, with the Pareto front.
 
-    `names` replaces the labels made from the settings. An entry with `unranked` set is drawn hollow.
+    `names` replaces the labels made from the settings. Entries that cannot be on the front are hollow.
     """
     figure, axes = new_figure(size=(8.0, 5.0))
-    points = [(max(entry.memory_bytes, 1.0), entry.score.mean) for entry in entries]
-    competing = [index for index, entry in enumerate(entries) if not entry.unranked]
-    front = [competing[index] for index in pareto_front([points[index] for index in competing])]
-    steps = [points[index] for index in front]
-    axes.step([x for x, _ in steps], [y for _, y in steps], where="post", lw=1.2, label="Pareto front")
+    points, front = scatter.points_of(entries), scatter.front_of(entries)
+    eligible = scatter.contenders(entries)
+    lines = [scatter.staircase([points[index] for index in front])]
+    axes.plot(*zip(*lines[0], strict=True), color=COLOURS[0], alpha=0.4, lw=1.2, label="Pareto front")
     for index, (entry, (x, y)) in enumerate(zip(entries, points, strict=True)):
         colour = COLOURS[0] if index in front else GREY
-        margin = entry.score.ci95 and entry.score.ci95[1] - y
-        axes.errorbar(x, y, margin, fmt="o", ms=5, lw=1, color=colour, mfc="w" if entry.unranked else colour)
-    axes.set(xscale="log", xlabel="Measured memory")
-    if entries[0].task == "scenes":
-        axes.set_yscale("symlog", base=2, linthresh=1, linscale=0.5)
-        axes.yaxis.set_major_formatter("{x:g}")
-    axes.set_ylabel("$R_{max}$" if entries[0].task == "scenes" else "Final accuracy")
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: format_bytes(value)))
-    axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.margins(0.08)
-    low, high = axes.get_xlim()
-    axes.set_xlim(min(low, high / 12), high)  # a decade always holds a labelled tick
-    axes.grid(True)
-    figure.legend(loc="outside upper right", frameon=False, fontsize=9)
-    order = sorted(range(len(entries)), key=lambda index: (index not in front, -points[index][1]))
-    texts = names or labels(entries)
-    _name_points(figure, axes, [points[index] for index in order], [texts[index] for index in order])
+        face = colour if index in eligible else "white"
+        axes.errorbar(x, y, entry.score.margin, fmt="o", ms=5, lw=1, color=colour, mfc=face)
+    references = references_for(entries[0].env)
+    for reference, dashes in zip(references, itertools.cycle(["--", ":"])):
+        axes.axhline(reference.value, color=COLOURS[1], lw=1, ls=dashes, label=reference.label)
+    _scale_axes(axes, entries[0].task)
+    lines += [[(x, reference.value) for x in axes.get_xlim()] for reference in references]
+    if front or references:
+        figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    figure.draw_without_rendering()
+    _name_points(axes, points, dict(enumerate(names)) if names else scatter.point_names(entries), lines)
     return figure
 
 
-def _name_points(figure: Figure, axes: Axes, points: list[tuple[float, float]], names: list[str]) -> None:
-    leader = {"arrowstyle": "-", "color": "#bbbbbb", "lw": 0.6, "shrinkA": 0, "shrinkB": 4}
-    figure.draw_without_rendering()
-    texts = [axes.text(*point, plain(name, 40), size=8) for point, name in zip(points, names, strict=True)]
-    sizes = [(text.get_window_extent().width + 2, text.get_window_extent().height + 1) for text in texts]
-    pixels = [(x, y) for x, y in axes.transData.transform(points)]
-    centres = place_labels(pixels, sizes, tuple(axes.bbox.extents))
-    for text, point, centre in zip(texts, points, centres, strict=True):
-        text.remove()
-        if centre:
-            where = tuple(axes.transData.inverted().transform(centre))
-            axes.annotate(text.get_text(), point, where, size=8, ha="center", va="center", arrowprops=leader)
+def _scale_axes(axes: Axes, task: str) -> None:
+    axes.set(xscale="log", xlabel="Measured memory", ylabel=COLUMNS[task][0].heading)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: format_bytes(value)))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    if task == "scenes":
+        axes.set_yscale("symlog", base=2, linthresh=1, linscale=0.5)
+        axes.yaxis.set_major_formatter("{x:g}")
+    axes.margins(0.08)
+    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+    # A decade always holds a labelled tick, and the interval of two seeds can reach past what is possible.
+    limits = (max(bottom, -0.3), top) if task == "scenes" else (max(bottom, -0.03), min(top, 1.05))
+    axes.set(xlim=(min(left, right / 12), right), ylim=limits)
+    axes.grid(True)
+
+
+def _name_points(axes: Axes, points: list[Point], names: dict[int, str], lines: list[list[Point]]) -> None:
+    def in_pixels(line: list[Point]) -> list[Point]:
+        return [tuple(axes.transData.transform(point)) for point in line]
+
+    texts = {
+        index: axes.text(*points[index], plain(name, 48), size=8, ha="center", va="center", in_layout=False)
+        for index, name in names.items()
+    }
+    sizes = {index: tuple(text.get_window_extent().padded(1).size) for index, text in texts.items()}
+    taken = [box for line in lines for box in scatter.boxes_along(in_pixels(line))]
+    pixels, to_data = in_pixels(points), axes.transData.inverted().transform
+    boxes = scatter.place_labels(pixels, sizes, taken, tuple(axes.bbox.extents))
+    for index, text in texts.items():
+        text.set_visible(index in boxes)
+    for index, box in boxes.items():
+        texts[index].set_position(tuple(to_data(((box[0] + box[2]) / 2, (box[1] + box[3]) / 2))))
+        if line := scatter.leader(pixels[index], box):
+            axes.plot(*to_data(line).T, color="#bbbbbb", lw=0.6, zorder=1)

@@ -132,7 +132,8 @@ def _without_repeats(entries: Iterable[Entry]) -> list[Entry]:
 def _rows(group: list[Entry]) -> list[Row]:
     """Going down the table, an entry joins the rank above unless that rank's first entry beats it."""
     entries = sorted(
-        group, key=lambda e: (bool(why_unranked(e)), -e.score.mean, e.memory_bytes, e.agent.name)
+        group,
+        key=lambda e: (bool(why_unranked(e)), -e.score.mean, e.memory_bytes, entry_name(e.env, e.agent)),
     )
     ranks: list[int | None] = []
     leader = 0

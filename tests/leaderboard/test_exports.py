@@ -1,0 +1,84 @@
+import csv
+import io
+import math
+
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+from matplotlib.transforms import Bbox
+
+from kenyon.leaderboard.figures import accuracy_against_memory, save_figure
+from kenyon.leaderboard.frame import load_entries
+from kenyon.leaderboard.store import save_entry
+from kenyon.leaderboard.tables import save_table, to_csv, to_latex, to_markdown
+
+
+def one_cell(text):
+    return pd.DataFrame({"name": [text], "n": [-1.5]})
+
+
+@pytest.mark.parametrize(
+    "text", ["=cmd()", "+SUM(A1)", "-2+3", "@x", " =1", "\t=1", "a;=cmd()", 'a;"=1', "a\n=1"]
+)
+@pytest.mark.parametrize("delimiter", ",;")
+def test_no_csv_cell_starts_a_formula(text, delimiter):
+    rows = list(csv.reader(io.StringIO(to_csv(pd.DataFrame({text: [text]}))), delimiter=delimiter))
+    assert len(rows) == 2
+    assert not any(cell.strip().startswith(tuple("=+-@")) for row in rows for cell in row)
+
+
+def test_csv_leaves_figures_and_plain_names_alone():
+    table = pd.DataFrame({"name": ["mb-replay", "+0.02 ± 0.01"], "n": [-0.123456789, None]})
+    assert to_csv(table) == "name,n\nmb-replay,-0.123456789\n+0.02 ± 0.01,\n"
+
+
+@pytest.mark.parametrize("text", ["<script>x</script>", "a|b", "[x](y)", "*a* _b_ `c`", "r_max", "&lt; \\"])
+def test_a_markdown_reader_sees_the_text_and_no_markup(text):
+    tokens = MarkdownIt("commonmark").enable("table").parse(to_markdown(one_cell(text)))
+    cells = [[(child.type, child.content) for child in t.children] for t in tokens if t.type == "inline"]
+    assert cells[2:] == [[("text", text)], [("text", "-1.5")]]
+
+
+def test_latex_holds_no_command_of_the_entrys():
+    row = to_latex(one_cell(r"[\input{x}] 5% a_b & $ ^^5c ≥ 1 ± 2")).splitlines()[4]
+    assert row == (
+        r"{[}\textbackslash{}input\{x\}{]} 5\% a\_b \& \$ \textasciicircum{}\textasciicircum{}5c "
+        r"$\geq$ 1 $\pm$ 2 & -1.5 \\"
+    )
+
+
+def test_a_table_keeps_a_named_index_and_a_dot_in_its_stem(tmp_path):
+    save_table(one_cell("a").set_index("name"), tmp_path / "rate-0.1")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["rate-0.1.csv", "rate-0.1.md", "rate-0.1.tex"]
+    assert (tmp_path / "rate-0.1.md").read_text() == "| name | n |\n| --- | --- |\n| a | -1.5 |\n"
+
+
+def test_the_figure_names_its_points_without_overlap_and_saves_three_ways(tmp_path, class_entry):
+    names = [r"$\broken{$", "<b>", "close", "closer", "keeps-nothing"]
+    sizes = [1000, 10**6, 10**6 + 1, 10**6 + 2, 0]
+    figure = accuracy_against_memory([class_entry(n, memory=m) for n, m in zip(names, sizes, strict=True)])
+    save_figure(figure, tmp_path / "figure")
+    starts = {path.suffix: path.read_bytes()[:4] for path in tmp_path.iterdir()}
+    assert starts == {".png": b"\x89PNG", ".svg": b"<?xm", ".pdf": b"%PDF"}
+    figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in figure.axes[0].texts if text.get_visible()]
+    assert len(boxes) == 5
+    assert all(Bbox.count_overlaps(box, boxes) == 1 for box in boxes)
+
+
+def test_load_entries_gives_a_row_an_entry_and_warns_of_the_refused(tmp_path, class_entry, scene_entry):
+    save_entry(
+        class_entry("replay", [0.4, 0.5, 0.6, 0.5, 0.5], params={"buffer": 200, "widths": [1, 2]}), tmp_path
+    )
+    save_entry(scene_entry(scores=[3], ended_by="max_interval"), tmp_path)
+    (tmp_path / "broken.json").write_text("{")
+    with pytest.warns(UserWarning, match=r"broken\.json"):
+        replay, plastic = load_entries(str(tmp_path)).to_dict("records")
+    assert (replay["rank"], replay["agent.buffer"], replay["agent.widths"]) == (1, 200, "[1, 2]")
+    assert (replay["final_accuracy"], replay["final_accuracy_high"]) == pytest.approx((0.5, 0.5878), abs=1e-4)
+    assert (plastic["r_max"], plastic["hit_max_interval"], plastic["rank"]) == (3, True, None)
+    assert math.isnan(plastic["r_max_low"])
+
+
+def test_an_empty_folder_gives_an_empty_table(tmp_path):
+    assert load_entries(tmp_path)["agent"].empty
