@@ -1,8 +1,9 @@
 """An entry's curves as plain numbers, for both the comparison's figures and the site's charts."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from kenyon.leaderboard.schema import ClassRun, Entry, SceneRun
 from kenyon.leaderboard.student import mean_and_margin
@@ -34,8 +35,8 @@ class Plot:
 def plots(entry: Entry) -> list[Plot]:
     """For classes, means over the seeds. For scenes, a curve a seed, since seeds stop at different levels."""
     if class_runs := [run for run in entry.runs if isinstance(run, ClassRun)]:
-        learning = [_mean_curve(_seen_accuracy(run) for run in class_runs)]
-        retention = [_mean_curve(run.accuracy_matrix[-1] for run in class_runs)]
+        learning = [_mean_curve(point for run in class_runs for point in _seen_accuracy(run))]
+        retention = [_mean_curve(point for run in class_runs for point in _final_accuracy(run))]
         return [
             Plot("learning", "Learning curve", "Experiences learned", "Accuracy on classes seen", learning),
             Plot("retention", "What is left at the end", "Experience", "Final accuracy", retention),
@@ -52,25 +53,26 @@ def plots(entry: Entry) -> list[Plot]:
 def mean_matrix(entry: Entry) -> list[list[float]]:
     """The accuracy matrix, averaged over the seeds; empty for a scene entry."""
     matrices = [run.accuracy_matrix for run in entry.runs if isinstance(run, ClassRun)]
-    return [
-        [math.fsum(cell) / len(cell) for cell in zip(*rows, strict=True)]
-        for rows in zip(*matrices, strict=True)
-    ]
+    return [[fmean(cell) for cell in zip(*rows, strict=True)] for rows in zip(*matrices, strict=True)]
 
 
-def _seen_accuracy(run: ClassRun) -> list[float]:
+def _seen_accuracy(run: ClassRun) -> Iterator[tuple[int, float]]:
     """After each experience, the accuracy over all test samples of the classes seen."""
-    return [
-        sum(accuracy * size for accuracy, size in zip(row, run.test_sizes, strict=False))
-        / max(sum(run.test_sizes[: len(row)]), 1)
-        for row in run.accuracy_matrix
-    ]
+    for stage, row in enumerate(run.accuracy_matrix, 1):
+        if any(sizes := run.test_sizes[:stage]):
+            yield stage, fmean(row, weights=sizes)
 
 
-def _mean_curve(seeds: Iterable[Sequence[float]]) -> Curve:
-    stages = [mean_and_margin(values) for values in zip(*seeds, strict=True)]
-    margins = [margin for _, margin in stages if margin is not None]
-    return Curve(range(1, len(stages) + 1), [mean for mean, _ in stages], margins)
+def _final_accuracy(run: ClassRun) -> Iterator[tuple[int, float]]:
+    return ((j + 1, accuracy) for j, accuracy in enumerate(run.accuracy_matrix[-1]) if run.test_sizes[j])
+
+
+def _mean_curve(points: Iterable[tuple[int, float]]) -> Curve:
+    by_stage = defaultdict(list)
+    for stage, accuracy in sorted(points):
+        by_stage[stage].append(accuracy)
+    stages = [mean_and_margin(values) for values in by_stage.values()]
+    return Curve(list(by_stage), [mean for mean, _ in stages], [margin or 0 for _, margin in stages])
 
 
 def _curve(points: Iterable[tuple[float, float]]) -> Curve:

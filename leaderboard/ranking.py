@@ -83,7 +83,9 @@ def task_of(entry: Entry) -> Env:
 def table_key(entry: Entry) -> str:
     """Equal for entries that were asked the same thing on the same data."""
     env = task_of(entry)
-    return json.dumps([env.id, env.params, env.data, entry.task], sort_keys=True)
+    # The fingerprint covers the backbone, which a run on a file of embeddings need not name.
+    params = {key: value for key, value in env.params.items() if key != "backbone" or not env.data}
+    return json.dumps([env.id, params, env.data, entry.task], sort_keys=True)
 
 
 def why_unranked(entry: Entry) -> str:

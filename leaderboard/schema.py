@@ -98,7 +98,7 @@ class Level(Record):
 class SceneRun(Run):
     levels: list[Level] = Field(description="Each level passed, with the training it had taken.")
     accuracy_by_interval: list[tuple[Count, Fraction]] = Field(description="Of the weights kept at r_max.")
-    ended_by: Literal["budget", "patience", "max_interval"]
+    ended_by: Literal["budget", "patience", "confirmations", "max_interval"]
 
 
 class Provenance(Record):

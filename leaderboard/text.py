@@ -47,7 +47,7 @@ def format_count(count: float) -> str:
 
 
 def format_seconds(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds < 99.95 else f"{seconds / 60:.1f} min"
+    return f"{seconds:.{2 if seconds < 0.995 else 1}f} s" if seconds < 99.95 else f"{seconds / 60:.1f} min"
 
 
 def format_score(entry: Entry) -> str:

@@ -64,4 +64,7 @@ def test_curves_weigh_experiences_by_their_test_samples(class_entry):
     learning, retention = plots(entry.model_copy(update={"runs": [run]}))
     assert learning.curves[0].y == pytest.approx([0.8, 0.5])
     assert retention.curves[0].y == [0.2, 0.6]
+    untested = run.model_copy(update={"test_sizes": [0, 30]})
+    for plot in plots(entry.model_copy(update={"runs": [untested]})):
+        assert (plot.curves[0].x, plot.curves[0].y) == ([2], [pytest.approx(0.6)])
     assert mean_matrix(class_entry(scores=[0.25, 0.75])) == [[1.0], [0.5, 0.5]]

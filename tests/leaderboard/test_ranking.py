@@ -47,6 +47,11 @@ def test_budget_and_patience_do_not_split_a_table(scene_entry):
     ]
 
 
+def test_one_fingerprint_is_one_table_whether_or_not_the_backbone_was_named(class_entry):
+    entries = [class_entry(str(name), env_params={"backbone": name}, data="x") for name in (None, "resnet18")]
+    assert len(rank(entries)) == 1
+
+
 def test_few_seeds_are_listed_last_without_a_rank(class_entry):
     (table,) = rank([class_entry("lucky", [0.9] * 4), class_entry("sound", [0.5] * 5)])
     assert places(table) == [("sound", "1"), ("lucky", "")]

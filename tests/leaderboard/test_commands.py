@@ -1,0 +1,115 @@
+"""`kenyon board` and `kenyon compare`, as a user types them."""
+
+import csv
+import json
+import subprocess
+import sys
+
+import pytest
+
+from kenyon.cli import main
+from kenyon.leaderboard import store
+from kenyon.leaderboard.store import save_entry
+
+
+@pytest.fixture
+def kenyon(capsys, tmp_path, monkeypatch):
+    """Runs a command in an empty folder, and returns its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        with pytest.raises(SystemExit) as stop:
+            main([str(word) for word in words])
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def results(tmp_path, class_entry, scene_entry):
+    folder = tmp_path / "mes résultats"
+    save_entry(class_entry("ncm", [0.5, 0.6, 0.7, 0.6, 0.6]), folder)
+    save_entry(class_entry("=cmd()\x1b[2J", [0.2, 0.2, 0.3, 0.2, 0.2]), folder)
+    save_entry(scene_entry("window", [8] * 5, ended_by="max_interval", unranked="a lookup table"), folder)
+    save_entry(scene_entry(scores=[0]), folder)
+    return folder
+
+
+def test_the_board_ranks_and_explains_and_shows_the_rest_of_a_spoiled_folder(kenyon, results):
+    (results / "future.json").write_text('{"schema": 2}')
+    status, out, err = kenyon("board", results)
+    lines = [" ".join(line.split()) for line in out.splitlines()]
+    assert status == 0
+    assert "1 ncm 0.600 ± 0.088 – 0.400 1 kB 1.0 2.0 s" in lines
+    assert "– window ≥ 8 – 15 kB – – unranked: a lookup table" in lines
+    assert r"=cmd()\x1b[2J" in out
+    assert "future.json: schema 2 is newer" in err
+    assert kenyon("board", results, "--strict")[0] == 2
+
+
+def test_the_board_writes_its_csv_site_and_exports(kenyon, results, tmp_path):
+    assert kenyon("board", results, "--csv", "a/b.csv", "--html", "site", "--export", "paper")[0] == 0
+    rows = list(csv.DictReader((tmp_path / "a/b.csv").read_text(encoding="utf-8").splitlines()))
+    assert [(row["rank"], row["agent"]) for row in rows[:2]] == [("1", "ncm"), ("2", r"'=cmd()\x1b[2J")]
+    assert float(rows[0]["final_accuracy"]) == pytest.approx(0.6)
+    assert len(list(tmp_path.glob("site/entries/*.html"))) == 4
+    suffixes = sorted(path.suffix for path in tmp_path.glob("paper/SplitDigits*"))
+    assert suffixes == [".csv", ".md", ".pdf", ".png", ".svg", ".tex"]
+
+
+def test_a_long_board_is_cut_to_its_main_tables_and_says_what_it_left_out(kenyon, tmp_path, class_entry):
+    for k in range(70):
+        save_entry(class_entry(f"try-{k}", [k / 100]), tmp_path)
+    save_entry(class_entry("ranked", [0.01] * 5), tmp_path)
+    save_entry(class_entry("offline", env_params={"experiences": 1}), tmp_path)
+    brief, full = kenyon("board", ".")[1], kenyon("board", ".", "--all")[1]
+    assert (brief.count("try-"), full.count("try-")) == (5, 70)
+    assert all(part in brief for part in ("1     ranked", "try-69", "65 more", "(experiences=1): 1 entry"))
+    assert "offline" in full
+
+
+def test_own_entries_are_ranked_among_the_published_of_their_task(
+    kenyon, results, tmp_path, monkeypatch, class_entry
+):
+    monkeypatch.setattr(store, "PUBLISHED", tmp_path / "published")
+    save_entry(class_entry("champion", [0.9] * 5), store.PUBLISHED)
+    save_entry(class_entry("elsewhere", data="other"), store.PUBLISHED)
+    out = kenyon("board", results, "--published", "--env", "digits")[1]
+    assert "1     champion" in out and "2     ncm" in out
+    assert "elsewhere" not in out and "window" not in out
+
+
+def test_the_board_imports_nothing_slow(results):
+    slow = "{'torch', 'numba', 'pandas', 'scipy', 'matplotlib', 'jinja2', 'filelock'}"
+    script = f"import sys, kenyon.cli\ntry: kenyon.cli.main()\nfinally: assert not {slow} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script, "board", results], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    ("task", "gain", "figures"),
+    [("SplitDigits", 0.38, ["learning", "matrices", "retention"]), ("Scene", 8, ["intervals", "learning"])],
+)
+def test_compare_prints_paired_differences_and_saves_figures(kenyon, results, tmp_path, task, gain, figures):
+    status, out, _ = kenyon("compare", *sorted(results.glob(f"{task}*.json")), "--out", "out", "--json")
+    assert status == 0
+    assert json.loads(out)["differences"][0]["mean"] == pytest.approx(gain)
+    assert sorted(path.stem for path in tmp_path.glob("out/*.pdf")) == ["differences", *figures]
+
+
+def test_mistakes_get_one_line_and_status_2(kenyon, results, tmp_path):
+    scenes, *_, digits = sorted(results.glob("*.json"))
+    (tmp_path / "empty").mkdir()
+    for words, cause in [
+        (["board", "nowhere"], "no such folder"),
+        (["board", "empty"], "holds no entries"),
+        (["board", digits], "not a folder"),
+        (["board", results, "--env", "cifar"], "matches none of"),
+        (["board", results, "--csv", "empty"], "empty"),
+        (["board", results, "--html", digits], digits.name),
+        (["compare", digits], "2 to 8 entries"),
+        (["compare", digits, "gone.json"], "gone.json: no such file"),
+        (["compare", digits, scenes], "cannot be compared"),
+    ]:
+        status, out, err = kenyon(*words)
+        assert (status, out, err.count("\n")) == (2, "", 1)
+        assert cause in err
