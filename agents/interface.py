@@ -4,6 +4,7 @@ import inspect
 import math
 import typing
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any, NamedTuple, Protocol
 
@@ -92,12 +93,11 @@ def _validated(setting: Setting, value: Any) -> Any:
         hints: dict[type, Any] = {bool: bool, int: int | float, float: float, str: str}
         annotation = None | hints.get(type(setting.default), Any)
     adapter = TypeAdapter(list[annotation], config=_LENIENT)  # type: ignore[valid-type]
-    try:
-        return adapter.validate_python([value])[0]
-    except ValidationError:
-        if not isinstance(value, PurePath):
-            raise
-        return adapter.validate_python([str(value)])[0]
+    # A path stands for its text, and one value for a list of one.
+    for form in (value, str(value) if isinstance(value, PurePath) else [value]):
+        with suppress(ValidationError):
+            return adapter.validate_python([form])[0]
+    return adapter.validate_python([value])  # raises, about the value as it was given
 
 
 def _constructor(cls: type) -> tuple[dict[str, Setting], bool]:

@@ -33,7 +33,7 @@ def _generator(seed: int, *purpose: int) -> np.random.Generator:
 
 def as_observations(x: np.ndarray) -> np.ndarray:
     """Pixels are stored as bytes and shown as float32 in 0..1."""
-    return x / np.float32(255) if x.dtype == np.uint8 else x
+    return x / np.float32(255) if x.itemsize == 1 else x
 
 
 class ClassExperience:
@@ -124,8 +124,11 @@ class ClassStream:
         """For each experience, its rows of the training set in the order of one episode."""
         return [rng.permutation(rows) for rows in self._train_rows]
 
-    def observations(self, rows: int | np.ndarray) -> np.ndarray:
-        """A fresh copy of those training samples."""
+    def observation(self, row: int) -> np.ndarray:
+        """A fresh copy of one training sample."""
+        return as_observations(self._train_x[row].copy())
+
+    def observations(self, rows: np.ndarray) -> np.ndarray:
         return as_observations(self._train_x.take(rows, axis=0))
 
     def experiences(

@@ -1,16 +1,15 @@
 """The class-incremental protocol: learn an experience, then test on every class seen so far."""
 
 import copy
-import time
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from kenyon.envs import unknown_name
 from kenyon.envs.answers import actions_and_state
 from kenyon.envs.class_stream import DEFAULT_BACKBONE, ClassStream, open_dataset
+from kenyon.evaluation.clock import Clock
 from kenyon.evaluation.extras import can_resume, summary_of, weights_of
 from kenyon.evaluation.memory import weigh
 from kenyon.evaluation.metrics import matrix_metrics
@@ -45,12 +44,8 @@ class ClassTask:
             "split": "test",
         }
 
-    def __init__(
-        self, builtin: str | None, defaults: dict[str, Any], given: dict[str, Any], device: str
-    ) -> None:
-        for name in sorted(given.keys() - defaults.keys()):
-            raise unknown_name("environment setting", name, defaults)
-        self.params = defaults | given
+    def __init__(self, builtin: str | None, settings: dict[str, Any], device: str) -> None:
+        self.params = dict(settings)
         backbone = str(self.params["backbone"] or DEFAULT_BACKBONE)
         self._dataset = open_dataset(builtin, self.params.pop("data"), backbone, device)
         self.params["backbone"] = getattr(self._dataset, "backbone", backbone)
@@ -69,7 +64,7 @@ class ClassTask:
 
     def run(self, trial: Trial) -> Outcome:
         stream = self.stream(trial.seed)
-        clock = _Clock()
+        clock = Clock()
         agent = trial.make_agent(*copy.deepcopy((stream.observation_space, stream.action_space)))
         progress = _Progress()
         if can_resume(agent) and (saved := trial.checkpoint.load()):
@@ -114,14 +109,3 @@ class ClassTask:
             test_sizes=stream.test_sizes,
         )
         return Outcome(metrics, run, weights_of(agent))
-
-
-class _Clock:
-    def __init__(self) -> None:
-        self._wall, self._cpu = time.perf_counter(), time.process_time()
-
-    def add_to(self, progress: _Progress) -> None:
-        wall, cpu = time.perf_counter(), time.process_time()
-        progress.seconds += wall - self._wall
-        progress.cpu_seconds += cpu - self._cpu
-        self._wall, self._cpu = wall, cpu

@@ -35,11 +35,21 @@ def weigh(holder: object) -> dict[str, int]:
     Python's own bookkeeping counts nothing. Closures are followed, and so are the class attributes and
     globals of code that is not a library's.
     """
-    scale = _Scale(type(holder).__module__)
+    return _walked(holder).totals()
+
+
+def arrays_in(holder: object) -> list[np.ndarray]:
+    """Every dense array and tensor that `weigh` finds, in the order that it finds them."""
+    return _walked(holder).arrays()
+
+
+def _walked(holder: object) -> "_Scale":
+    scale = _Scale(holder)
     for name, part in _named_parts(holder):
-        scale.add(name, part, skipping=holder)
-    scale.add("state" if isinstance(holder, np.ndarray) else "(class and globals)", holder)
-    return scale.totals()
+        scale.add(name, [part])
+    if not isinstance(holder, tuple | list):
+        scale.add_rest("state" if hasattr(holder, "dtype") else "(class and globals)")
+    return scale
 
 
 def _named_parts(holder: object) -> Iterable[tuple[str, object]]:
@@ -47,9 +57,14 @@ def _named_parts(holder: object) -> Iterable[tuple[str, object]]:
         return [(str(key), value) for key, value in holder.items()]
     if isinstance(holder, tuple | list):
         return [(str(index), value) for index, value in enumerate(holder)]
-    if not hasattr(holder, "__dict__"):
-        return []
-    parts = dict(vars(holder))
+    slots = [
+        name
+        for base in type(holder).__mro__
+        if "__slots__" in vars(base)
+        for name, member in vars(base).items()
+        if inspect.ismemberdescriptor(member)
+    ]
+    parts = {name: getattr(holder, name, None) for name in slots} | getattr(holder, "__dict__", {})
     for name in ("_parameters", "_buffers", "_modules"):  # where a torch module keeps its attributes
         if isinstance(parts.get(name), dict):
             parts |= parts.pop(name)
@@ -57,25 +72,30 @@ def _named_parts(holder: object) -> Iterable[tuple[str, object]]:
 
 
 class _Scale:
-    def __init__(self, module: str) -> None:
-        self._package = module.partition(".")[0]
-        self._seen: dict[int, object] = {}  # holding each object keeps its id from being reused
+    def __init__(self, holder: object) -> None:
+        self._holder = holder
+        self._package = type(holder).__module__.partition(".")[0]
+        # Holding each object keeps its id from being reused.
+        self._seen = {id(item): item for item in (holder, getattr(holder, "__dict__", None))}
         self._loose: Counter[str] = Counter()
         self._spans: list[tuple[int, int, str]] = []
         self._tensor: Any = getattr(sys.modules.get("torch"), "Tensor", ())
         self._name = ""
 
-    def add(self, name: str, root: object, skipping: object = None) -> None:
+    def add(self, name: str, pending: list[object]) -> None:
         self._name = name
-        # Numbers directly in the holder were counted under their own names.
-        pending = [root] if skipping is not None else self._without_scalars(root)
         while pending:
             item = pending.pop()
             if (size := _scalar_bytes(item)) is not None:
                 self._loose[name] += size
-            elif item is not skipping and id(item) not in self._seen:
+            elif id(item) not in self._seen:
                 self._seen[id(item)] = item
                 pending.extend(self._open(item))
+
+    def add_rest(self, name: str) -> None:
+        """What the holder reaches besides its named parts, whose numbers are already counted."""
+        self._name = name
+        self.add(name, [part for part in self._open(self._holder) if _scalar_bytes(part) is None])
 
     def totals(self) -> dict[str, int]:
         """Memory that two arrays share goes to the one that starts first, then to the longer."""
@@ -85,13 +105,14 @@ class _Scale:
             covered = max(covered, end)
         return {name: size for name, size in totals.most_common() if size}
 
-    def _without_scalars(self, holder: object) -> list[object]:
-        if hasattr(holder, "__dict__"):
-            self._seen[id(vars(holder))] = vars(holder)
-        elif not isinstance(holder, dict | tuple | list):
-            return [holder]
-        self._seen[id(holder)] = holder
-        return [part for part in self._open(holder) if _scalar_bytes(part) is None]
+    def arrays(self) -> list[np.ndarray]:
+        found = []
+        for item in self._seen.values():
+            if isinstance(item, self._tensor) and item.layout == sys.modules["torch"].strided:
+                found.append(item.detach().cpu().double().numpy())
+            elif isinstance(item, np.ndarray) and not item.dtype.hasobject:
+                found.append(item)
+        return found
 
     def _open(self, item: Any) -> Iterable[object]:
         """Count what `item` holds itself, and give what it refers to."""

@@ -26,9 +26,11 @@ def provenance(plan: Plan, device: str, threads: int) -> Provenance:
 
 
 def parsed_value(text: str) -> Any:
-    """A value on the command line: JSON where it can be, otherwise text."""
-    with suppress(ValueError, RecursionError):
-        return json.loads({"None": "null", "True": "true", "False": "false"}.get(text, text))
+    """A value on the command line: JSON, a list without its brackets, or else text."""
+    text = {"None": "null", "True": "true", "False": "false"}.get(text, text)
+    for form in (text, f"[{text}]") if "," in text else (text,):
+        with suppress(ValueError, RecursionError):
+            return json.loads(form)
     return text
 
 

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -99,8 +100,9 @@ class Runner:
         if jobs and options.out:
             _check_writable(options.out)
 
-        with self.display.counting(len(jobs)):
-            for index, outcome in run_jobs(jobs, options, self._tasks, self._report):
+        finished = run_jobs(jobs, options, self._tasks, self._report)
+        with self.display.counting(len(jobs)), closing(finished):
+            for index, outcome in finished:
                 job, result = jobs[index], owners[index]
                 if isinstance(outcome, Failure):
                     result.failures[job.seed] = outcome

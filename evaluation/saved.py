@@ -35,6 +35,13 @@ class FileCheckpoint:
         if self._path:
             write_atomically(self._path, safetensors.numpy.save(arrays, {"progress": json.dumps(progress)}))
 
+    def rescue(self, weights: Arrays) -> Path | None:
+        if not self._path:
+            return None
+        path = self._path.parents[1] / f"{self._path.stem}_rescued.safetensors"
+        write_atomically(path, safetensors.numpy.save(weights))
+        return path
+
     def load(self) -> tuple[dict[str, Any], Arrays] | None:
         if not self._path:
             return None

@@ -1,49 +1,31 @@
 """From an environment's id and settings to the protocol that evaluates agents on it."""
 
-from typing import Any, Protocol
+from typing import Any
 
-from kenyon.envs import UserError
+from kenyon.envs import unknown_name
 from kenyon.envs.registration import ENVIRONMENTS
-from kenyon.evaluation.trial import Outcome, Trial
+from kenyon.evaluation.classes import ClassTask
+from kenyon.evaluation.scenes import SceneTask
 
-
-class Task(Protocol):
-    @property
-    def params(self) -> dict[str, Any]:
-        """Every setting, defaults included, and no path."""
-
-    @property
-    def fingerprint(self) -> str | None: ...
-
-    @property
-    def unranked(self) -> str | None: ...
-
-    def run(self, trial: Trial) -> Outcome: ...
+# Each has `params` (every setting, and no path), `fingerprint`, `unranked` and `run(trial)`.
+Task = ClassTask | SceneTask
 
 
 def task_defaults(env_id: str) -> dict[str, Any]:
     environment = ENVIRONMENTS[env_id]
     if environment.task == "classes":
-        from kenyon.evaluation.classes import ClassTask
-
         return ClassTask.defaults(**environment.kwargs)
-    from kenyon.evaluation.scenes import SceneTask
-
     return SceneTask.defaults(**environment.kwargs)
 
 
 def open_task(env_id: str, settings: dict[str, Any], device: str) -> Task:
     """Check the settings and load the data, embedding it if the cache does not have it."""
-    environment = ENVIRONMENTS[env_id]
+    environment, defaults = ENVIRONMENTS[env_id], task_defaults(env_id)
+    for name in sorted(settings.keys() - defaults.keys()):
+        raise unknown_name("environment setting", name, defaults)
     if environment.task == "classes":
-        from kenyon.evaluation.classes import ClassTask
-
-        return ClassTask(environment.kwargs["builtin"], task_defaults(env_id), settings, device)
-    from kenyon.evaluation.scenes import SceneTask
-
-    if "variant" in settings:
-        raise UserError("variant is not a setting. Each variant has its own environment: see `kenyon list`.")
-    return SceneTask(**environment.kwargs, **settings)
+        return ClassTask(environment.kwargs["builtin"], defaults | settings, device)
+    return SceneTask(**environment.kwargs, device=device, **settings)
 
 
 class LastTask:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,6 +18,9 @@ class Checkpoint(Protocol):
     def save(self, progress: dict[str, Any], arrays: Arrays) -> None: ...
 
     def load(self) -> tuple[dict[str, Any], Arrays] | None: ...
+
+    def rescue(self, weights: Arrays) -> Path | None:
+        """Keep the best weights of a run that is failing, and say where."""
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,21 @@
 """Spreading seeds over this process, local processes or a Dask cluster."""
 
+import os
+import signal
 import sys
+import threading
+import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+import warnings
+from collections.abc import Callable, Generator
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 import safetensors.numpy
 
 from kenyon.envs import UserError, import_extra
-from kenyon.evaluation.failure import Failure, failure_of
+from kenyon.evaluation.failure import Failure, cause_of, failure_of
 from kenyon.evaluation.options import Options
 from kenyon.evaluation.plan import Plan
 from kenyon.evaluation.saved import SeedResult
@@ -19,6 +24,9 @@ from kenyon.evaluation.tasks import LastTask
 from kenyon.evaluation.trial import Checkpoint
 
 CONNECT_SECONDS = 10
+
+# The global generators are shared by all the threads of a Dask worker.
+_ONE_SEED_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class Done:
 
 
 Report = Callable[[Job, float, str], None]
-Finished = Iterator[tuple[int, Done | Failure]]
+Finished = Generator[tuple[int, Done | Failure], None, None]
 
 
 def run_jobs(jobs: list[Job], options: Options, tasks: LastTask, report: Report) -> Finished:
@@ -44,8 +52,7 @@ def run_jobs(jobs: list[Job], options: Options, tasks: LastTask, report: Report)
     if not jobs:
         return
     if options.scheduler:
-        with _cluster(options.scheduler):
-            yield from _through_joblib(dict(enumerate(jobs)), options, processes=-1)
+        yield from _on_cluster(dict(enumerate(jobs)), options)
     elif options.jobs > 1 and len(jobs) > 1:
         yield from _in_processes(dict(enumerate(jobs)), options)
     else:
@@ -71,54 +78,84 @@ def _attempt(
 
 @lru_cache(maxsize=1)
 def _worker_tasks(session: str) -> LastTask:
-    """A worker outlives a call, and the data may change between calls."""
+    """A Dask worker outlives a command, and the data may change between commands."""
     return LastTask()
 
 
-def _in_worker(index: int, job: Job, options: Options, session: str) -> tuple[int, Done | Failure]:
-    with redirect_stdout(sys.stderr):
+@cache
+def _follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not train on after it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    if os.getppid() == parent:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _in_worker(
+    index: int, job: Job, options: Options, session: str, parent: int
+) -> tuple[int, Done | Failure]:
+    if not options.scheduler:
+        _follow_parent(parent)
+    with _ONE_SEED_AT_A_TIME, redirect_stdout(sys.stderr):
         outcome = _attempt(job, options, _worker_tasks(session), lambda fraction, status: None)
     return index, replace(outcome, error=None) if isinstance(outcome, Failure) else outcome
 
 
-def _through_joblib(jobs: dict[int, Job], options: Options, processes: int) -> Finished:
+def _through_joblib(waiting: dict[int, Job], chosen: list[int], options: Options, processes: int) -> Finished:
+    """Run the chosen jobs, and take each off `waiting` as it finishes."""
     from joblib import Parallel, delayed
 
-    session = uuid.uuid4().hex
-    parallel = Parallel(processes, return_as="generator_unordered", batch_size=1, pre_dispatch="all")
-    yield from parallel(delayed(_in_worker)(index, job, options, session) for index, job in jobs.items())
+    session, parent = uuid.uuid4().hex, os.getpid()
+    calls = [delayed(_in_worker)(index, waiting[index], options, session, parent) for index in chosen]
+    finished = Parallel(processes, return_as="generator_unordered", batch_size=1, pre_dispatch="all")(calls)
+    try:
+        for index, outcome in finished:
+            del waiting[index]
+            yield index, outcome
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib warns when it is stopped early
+            finished.close()
 
 
 def _in_processes(waiting: dict[int, Job], options: Options) -> Finished:
+    from joblib.externals.loky import get_reusable_executor
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     processes = min(options.jobs, len(waiting))
-    batch = dict(waiting)
     suspects: list[int] = []
-    while batch:
+    while waiting:
+        chosen = [suspects.pop(0)] if suspects else list(waiting)
         try:
-            for index, outcome in _through_joblib(batch, options, processes):
-                del waiting[index]
-                yield index, outcome
+            yield from _through_joblib(waiting, chosen, options, processes)
         except TerminatedWorkerError:
             # A dying process takes the pool with it. Each job that may have been running is tried alone.
-            if len(batch) > 1:
+            if len(chosen) > 1:
                 suspects = list(waiting)[:processes]
-            elif waiting.pop(index := next(iter(batch)), None):
-                yield index, Failure("Its process died: it crashed, was killed or ran out of memory.")
-        batch = {(suspect := suspects.pop(0)): waiting[suspect]} if suspects else dict(waiting)
+            elif waiting.pop(chosen[0], None):
+                yield chosen[0], Failure("Its process died: it crashed, was killed or ran out of memory.")
+    # A worker that stayed would run the next call with the modules that it has already imported.
+    get_reusable_executor(reuse=True).shutdown()
 
 
-@contextmanager
-def _cluster(address: str) -> Iterator[None]:
+def _on_cluster(waiting: dict[int, Job], options: Options) -> Finished:
     from joblib import parallel_config
 
     distributed = import_extra("distributed", "dask")
     try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = distributed.Client(options.scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UserError(
-            f"No Dask scheduler answered at {address}. Start one with `dask scheduler`, and give its address."
+            f"No Dask scheduler answered at {options.scheduler}. Start one with `dask scheduler`, and give "
+            "its address."
         ) from error
     with client, parallel_config("dask", client=client):
-        yield
+        try:
+            yield from _through_joblib(waiting, list(waiting), options, processes=-1)
+        except Exception as error:  # no worker, one without kenyon, or a job that killed several
+            failure = Failure(f"The Dask cluster stopped: {cause_of(error)}")
+            yield from ((index, failure) for index in waiting)

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs only when it runs."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -7,11 +8,14 @@ import typer
 
 import kenyon
 from kenyon.cli.board import board
+from kenyon.cli.check import check
 from kenyon.cli.compare import compare
+from kenyon.cli.connectome import connectome
 from kenyon.cli.embed import embed
 from kenyon.cli.listing import listing
 from kenyon.cli.run import run
 from kenyon.cli.suite import suite
+from kenyon.cli.verify import verify
 from kenyon.data.errors import UserError
 from kenyon.leaderboard.errors import EntryError
 
@@ -19,7 +23,7 @@ app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 app.command("list")(listing)
-for command in (run, suite, board, compare, embed):
+for command in (check, run, suite, board, compare, verify, embed, connectome):
     app.command()(command)
 
 
@@ -39,6 +43,8 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the tables hold ± and ≥
     try:
         app(arguments, prog_name="kenyon")
     except (UserError, EntryError, OSError, MemoryError) as error:
