@@ -20,7 +20,8 @@ def samples_from_arrays(arrays: Mapping[str, np.ndarray]) -> Samples:
             raise UserError(f"{split}_x has {len(x):,} samples but {split}_y has {len(y):,} labels.")
     if xs[0].shape[1:] != xs[-1].shape[1:]:
         raise UserError(f"A sample has shape {xs[0].shape[1:]} in train_x but {xs[-1].shape[1:]} in test_x.")
-    x = np.concatenate(xs, dtype=np.float32 if xs[0].ndim == 2 else np.uint8)
+    with np.errstate(over="ignore"):  # what overflows is reported below
+        x = np.concatenate(xs, dtype=np.float32 if xs[0].ndim == 2 else np.uint8)
     is_test = np.arange(len(x)) >= len(xs[0])
     if not (finite := np.isfinite(x).all(axis=1) if x.ndim == 2 else np.True_).all():
         row = int(finite.argmin())

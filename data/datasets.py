@@ -12,11 +12,9 @@ from kenyon.data.cifar import CIFAR_MARKERS, downloaded_cifar, local_cifar
 from kenyon.data.embedding import embedded
 from kenyon.data.errors import UserError, unknown_name
 from kenyon.data.folders import read_image_folder
-from kenyon.data.images import as_pixels
+from kenyon.data.images import PIXELS, as_pixels
 from kenyon.data.npz import read_npz, write_npz
 from kenyon.data.samples import Samples
-
-PIXELS = "pixels"
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,7 @@ class Dataset:
     test_y: np.ndarray
     classes: tuple[str, ...]
     fingerprint: str
+    backbone: str | None = None  # a full timm name or "pixels"; None for features of unknown origin
 
 
 def load_dataset(source: Path | str, *, backbone: str = DEFAULT_BACKBONE, device: str = "cpu") -> Dataset:
@@ -43,7 +42,8 @@ def load_dataset(source: Path | str, *, backbone: str = DEFAULT_BACKBONE, device
         raise UserError(f"{source} holds features, so backbone={backbone!r} cannot apply. Give the images.")
     train, test = slice(samples.train_count), slice(samples.train_count, None)
     x, y = samples.x, samples.y
-    return Dataset(x[train], y[train], x[test], y[test], samples.classes, samples.fingerprint)
+    about = samples.classes, samples.fingerprint, samples.backbone or None
+    return Dataset(x[train], y[train], x[test], y[test], *about)
 
 
 def embed_to_file(source: Path | str, out: Path, *, backbone: str, device: str) -> Samples:

@@ -15,7 +15,7 @@ from kenyon.data.samples import Samples, fingerprint_of
 
 # Part of every fingerprint: changing the preprocessing must change this text.
 PREPROCESSING = "whole image, backbone's mean and deviation, antialiased bilinear resize to its input size"
-CHUNK = 256  # images saved at a time, and so the most that an interruption loses on each thread
+CHUNK = 64  # images saved at a time, and so the most that an interruption loses on each thread
 CPU_BATCH = 8  # small enough for a layer's output to stay in the core's cache
 
 

@@ -56,9 +56,10 @@ def _splits(root: Path) -> list[Path]:
     train, test = ([folders[name] for name in names if name in folders] for names in (_TRAIN, _TEST))
     labelled = [folder for folder in test if _subfolders(folder)]
     if train and _subfolders(train[0]):
-        if test and not labelled:
-            print(f"Leaving out {test[0]}, which has no class folders.", file=sys.stderr)
-        return [train[0], *labelled[:1]]
+        used = [train[0], *labelled[:1]]
+        if unused := [folder.name for folder in folders.values() if folder not in used]:
+            print(f"Using {' and '.join(map(str, used))}, and leaving out {unused[:5]}.", file=sys.stderr)
+        return used
     if train and (test or len(folders) == 1):
         raise UserError(f"{train[0]} has no class folders. {_LAYOUT}")
     if labelled:

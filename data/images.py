@@ -14,6 +14,7 @@ from kenyon.data.samples import Samples, fingerprint_of
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+PIXELS = "pixels"  # the backbone that is none
 MAX_PIXELS = 2**27  # in one image: 134 million
 MAX_PIXEL_BYTES = 8 * 2**30  # in a data set that is held as pixels
 MIXED_SIDE = 64  # what images of mixed sizes become when they are held as pixels
@@ -45,7 +46,9 @@ def as_pixels(images: Samples) -> Samples:
     """The images as one uint8 array, (n, 3, height, width)."""
     x = images.x if images.x.ndim == 4 else _decoded(images.x)
     fingerprint = fingerprint_of(images.fingerprint, f"pixels {x.shape[1:3]}")
-    return replace(images, x=np.ascontiguousarray(x.transpose(0, 3, 1, 2)), fingerprint=fingerprint)
+    return replace(
+        images, x=np.ascontiguousarray(x.transpose(0, 3, 1, 2)), fingerprint=fingerprint, backbone=PIXELS
+    )
 
 
 def _decoded(paths: np.ndarray) -> np.ndarray:

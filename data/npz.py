@@ -3,6 +3,7 @@
 import zipfile
 import zlib
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -57,7 +58,15 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
             return {key: np.lib.format.read_array(archive.open(member)) for key, member in wanted.items()}
     except UserError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, MemoryError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        TokenError,
+        EOFError,
+        ValueError,
+        RuntimeError,
+        MemoryError,
+    ) as error:
         if "allow_pickle" in str(error):
             raise UserError(
                 f"{path} holds Python objects, which are unsafe to load. Save text with .astype(str), "

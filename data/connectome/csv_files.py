@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -33,16 +34,16 @@ def _read(path: Path, columns: Sequence[str]) -> pd.DataFrame:
         raise UserError(f"{path} is over {MAX_BYTES >> 30} GiB. Keep only the mushroom body's rows.")
     try:
         header_line, separator, header = _header(path, columns)
-        table = pd.read_csv(
-            path,
-            sep=separator,
-            skiprows=header_line - 1,
-            encoding="utf-8-sig",
-            dtype={header.index(name): str for name in columns if name in _TEXT_COLUMNS},
-            skip_blank_lines=False,  # so that a row's index gives its line
-            skipinitialspace=True,
-            low_memory=False,
-        )
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # checked below
+            table = pd.read_csv(
+                path,
+                sep=separator,
+                skiprows=header_line - 1,
+                encoding="utf-8-sig",
+                dtype={header.index(name): str for name in columns if name in _TEXT_COLUMNS},
+                skip_blank_lines=False,  # so that a row's index gives its line
+                skipinitialspace=True,
+            )
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     except (pd.errors.ParserError, csv.Error) as error:
@@ -82,6 +83,8 @@ def _header(path: Path, columns: Sequence[str]) -> tuple[int, str, list[str]]:
 
 
 def _whole_numbers(cells: pd.Series, path: Path) -> pd.Series:
+    if cells.dtype == np.int64 and cells.min() >= 0:
+        return cells
     numbers = pd.to_numeric(cells, errors="coerce")
     if not (whole := numbers.between(0, 2**53) & (numbers == np.rint(numbers))).all():
         line = whole.idxmin()

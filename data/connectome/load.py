@@ -6,7 +6,8 @@ from pathlib import Path
 
 from kenyon.data.connectome.csv_files import read_folder
 from kenyon.data.connectome.export import cached_export, unpack
-from kenyon.data.connectome.neuprint_server import NeuPrint, query_connectome
+from kenyon.data.connectome.neuprint_server import query_connectome
+from kenyon.data.connectome.service import NeuPrint
 from kenyon.data.connectome.tables import Connectome, mushroom_body
 from kenyon.data.errors import UserError
 

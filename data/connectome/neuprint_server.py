@@ -4,12 +4,12 @@ import os
 import queue
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib.metadata import version
 from types import ModuleType
 
 import pandas as pd
 
+from kenyon.data.connectome.service import NeuPrint
 from kenyon.data.connectome.tables import (
     CONNECTION_COLUMNS,
     KENYON_CELLS,
@@ -21,13 +21,6 @@ from kenyon.data.connectome.tables import (
 from kenyon.data.errors import UserError, import_extra
 
 TOKEN_VARIABLE = "NEUPRINT_APPLICATION_CREDENTIALS"
-
-
-@dataclass(frozen=True)
-class NeuPrint:
-    server: str = "neuprint.janelia.org"
-    dataset: str = "hemibrain:v1.2.1"
-    timeout: float = 300.0  # seconds, for all of the queries together
 
 
 def _wanted(node: str) -> str:
@@ -79,6 +72,8 @@ def _fetch(neuprint: ModuleType, server: str, dataset: str) -> list[pd.DataFrame
     import requests
 
     try:
+        # The client would retry a bad certificate for over a minute and a half.
+        requests.get(f"https://{server.removeprefix('https://').rstrip('/')}/api/version")
         client = neuprint.Client(server, dataset, os.environ[TOKEN_VARIABLE].strip(), progress=False)
         neurons = client.fetch_custom(NEURONS_QUERY)
         connections = client.fetch_custom(CONNECTIONS_QUERY)

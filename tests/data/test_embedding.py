@@ -1,0 +1,255 @@
+import copy
+import subprocess
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+import typer
+from PIL import Image
+from typer.testing import CliRunner
+
+from kenyon.cli.embed import embed
+from kenyon.data import DEFAULT_BACKBONE, embedding
+from kenyon.data import backbone as backbone_module
+from kenyon.data.backbone import Backbone, full_name, pretrained
+from kenyon.data.cache import locked, replacing
+from kenyon.data.datasets import embed_to_file, load_dataset, read_samples
+from kenyon.data.errors import UserError
+
+timm = pytest.importorskip("timm")
+
+
+def untrained(name="test_resnet"):
+    torch.manual_seed(0)
+    network = timm.create_model(name, num_classes=0).eval()
+    if not network.pretrained_cfg["fixed_input_size"]:
+        network.pretrained_cfg["input_size"] = (3, 32, 32)
+    for norm in network.modules():
+        if isinstance(norm, torch.nn.BatchNorm2d):  # a fresh one does nothing, and would hide a wrong fold
+            for values in (norm.weight.data, norm.bias.data, norm.running_mean, norm.running_var):
+                values.uniform_(0.5, 1.5)
+            norm.running_mean -= 1
+    return network
+
+
+@torch.no_grad()
+def plain_features(network, pictures):
+    """Pillow resizes, and the network runs as timm built it."""
+    config = network.pretrained_cfg
+    resized = [
+        Image.fromarray(x).resize(config["input_size"][1:], Image.Resampling.BILINEAR) for x in pictures
+    ]
+    batch = (np.stack(resized) / 255 - config["mean"]) / config["std"]
+    return network(torch.tensor(batch, dtype=torch.float32).permute(0, 3, 1, 2)).numpy()
+
+
+def error(a, b):
+    return np.linalg.norm(a - b) / np.linalg.norm(b)
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """Stands an untrained network in for the hub, and lists the names asked for."""
+    names = []
+    monkeypatch.setattr(backbone_module, "pretrained", lambda name: names.append(name) or untrained())
+    monkeypatch.setattr(backbone_module, "_has_bfloat16", lambda: False)
+    return names
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+@pytest.mark.parametrize(
+    "name", ["test_resnet", "test_efficientnet", "test_nfnet", "test_convnext", "test_vit"]
+)
+def test_the_fast_network_agrees_with_the_plain_one(name, bfloat16, images, monkeypatch):
+    monkeypatch.setattr(backbone_module, "_has_bfloat16", lambda: bfloat16)
+    network, x = untrained(name), images["test_x"]
+    expected = plain_features(copy.deepcopy(network), x)
+    backbone = Backbone(network, images["train_x"][:2])
+    assert error(backbone(x), expected) < (0.05 if bfloat16 else 0.01)
+    assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in backbone.network.modules())
+
+
+def test_a_fold_that_changes_the_features_is_dropped(images):
+    class Shortcut(torch.nn.Sequential):
+        def forward(self, x):
+            x = self[0](x)
+            return (self[1](x) - x).mean((2, 3))
+
+    source = untrained()
+    network = Shortcut(source.conv1[0], source.conv1[1])
+    network.pretrained_cfg, x = source.pretrained_cfg, images["test_x"]
+    assert error(Backbone(network, x)(x), plain_features(network, x)) < 0.05
+
+
+def test_mixed_sizes_keep_their_features_and_labels(image_folder, loads):
+    large = np.random.default_rng(1).integers(256, size=(150, 90, 3), dtype=np.uint8)
+    Image.fromarray(large).save(image_folder / "test" / "bee" / "large.png")
+    data, paths = load_dataset(image_folder), read_samples(image_folder).x[12:]
+    expected = plain_features(untrained(), [np.asarray(Image.open(path)) for path in paths])
+    distances = np.linalg.norm(data.test_x[:, None] - expected, axis=2)
+    assert distances.argmin(axis=1).tolist() == list(range(6))
+    assert error(data.test_x, expected) < 0.01
+    assert [data.classes[y] for y in data.test_y] == [path.parent.name for path in paths]
+
+
+def test_each_recipe_is_embedded_once_in_any_form(image_folder, images, npz, loads):
+    folder, file = load_dataset(image_folder), load_dataset(npz(images))
+    assert folder.fingerprint == file.fingerprint == "dc51ea897894f514"  # a change orphans published entries
+    other = load_dataset(image_folder, backbone="resnet18")
+    assert other.fingerprint == load_dataset(image_folder, backbone="resnet18.a1_in1k").fingerprint
+    assert other.fingerprint != folder.fingerprint
+    assert loads == [DEFAULT_BACKBONE, "resnet18.a1_in1k"]
+
+
+def test_memory_stays_flat_as_a_folder_grows(tmp_path, loads):
+    peaks, side = [], 200
+    for count in (20, 20, 200):  # the first run pays for imports
+        root = tmp_path / str(len(peaks))
+        for number in range(count):
+            (root / str(number % 2)).mkdir(parents=True, exist_ok=True)
+            Image.new("RGB", (side, side), (number, len(peaks), 0)).save(root / f"{number % 2}/{number}.bmp")
+        tracemalloc.start()
+        load_dataset(root)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] - peaks[1] < 0.1 * 180 * side * side * 3
+
+
+def test_a_cached_embedding_needs_neither_torch_nor_timm(image_folder, loads):
+    load_dataset(image_folder)
+    code = (
+        "import sys, pathlib; from kenyon.data.datasets import load_dataset;"
+        "load_dataset(pathlib.Path(sys.argv[1])); print({'torch', 'timm'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, image_folder], text=True).strip() == "set()"
+
+
+def test_an_interrupted_embedding_goes_on_where_it_stopped(image_folder, cache, loads, monkeypatch):
+    monkeypatch.setattr(embedding, "CHUNK", 4)
+    expected, (saved,) = load_dataset(image_folder), cache.glob("embeddings/*.npy")
+    saved.write_bytes(saved.read_bytes()[:200])  # a damaged cache is made again
+    call, done, allowed = Backbone.__call__, [], threading.Semaphore(2)
+
+    def counted(self, batch):
+        if not allowed.acquire(blocking=False):
+            raise KeyboardInterrupt
+        done.extend(batch)
+        return call(self, batch)
+
+    monkeypatch.setattr(Backbone, "__call__", counted)
+    with pytest.raises(KeyboardInterrupt):
+        load_dataset(image_folder)
+    allowed.release(100)
+    np.testing.assert_array_equal(load_dataset(image_folder).train_x, expected.train_x)
+    assert len(done) == len(set(done)) == 17
+    assert not list(cache.glob("embeddings/*.unfinished"))
+
+
+def test_two_callers_at_once_embed_once(image_folder, loads):
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(load_dataset, [image_folder] * 2)
+    np.testing.assert_array_equal(first.train_x, second.train_x)
+    assert len(loads) == 1
+
+
+def test_the_lock_holds_off_another_process(tmp_path):
+    code = (
+        "import sys, pathlib, kenyon.data.cache as c\nwith c.locked(pathlib.Path(sys.argv[1])): print('in')"
+    )
+    with locked(tmp_path / "item"):
+        other = subprocess.Popen(
+            [sys.executable, "-c", code, tmp_path / "item"], stdout=-1, stderr=-1, text=True
+        )
+        assert "Waiting for another process" in other.stderr.readline()
+        assert other.poll() is None
+    assert other.communicate(timeout=60)[0] == "in\n"
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    (tmp_path / "item").write_text("old")
+    with pytest.raises(ZeroDivisionError), replacing(tmp_path / "item") as file:
+        file.write(b"half")
+        raise ZeroDivisionError
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_results_and_torchs_threads_do_not_change_with_the_thread_count(image_folder, loads, monkeypatch):
+    monkeypatch.setattr(embedding, "CHUNK", 4)
+    before, results = torch.get_num_threads(), []
+    for threads in (3, 1):
+        monkeypatch.setenv("KENYON_CACHE", str(image_folder / f".cache{threads}"))
+        torch.set_num_threads(threads)
+        results.append(load_dataset(image_folder).train_x)
+        assert torch.get_num_threads() == threads
+    torch.set_num_threads(before)
+    np.testing.assert_array_equal(*results)
+
+
+def test_embed_writes_a_file_that_stands_for_the_images(image_folder, tmp_path, npz, loads):
+    app, out = typer.Typer(), tmp_path / "new folder" / "features.npz"
+    app.command()(embed)
+    result = CliRunner().invoke(app, [str(image_folder), "--backbone", "resnet18", "--out", str(out)])
+    assert "12 training and 5 test samples, 3 classes" in result.stdout
+    direct = load_dataset(image_folder, backbone="resnet18")
+    for saved in (load_dataset(out), load_dataset(out, backbone="resnet18")):
+        assert saved.backbone == direct.backbone == "resnet18.a1_in1k"
+        assert (saved.fingerprint, saved.classes) == (direct.fingerprint, direct.classes)
+        np.testing.assert_array_equal(saved.test_x, direct.test_x)
+    with pytest.raises(UserError, match="cannot apply"):
+        load_dataset(out, backbone="resnet50")
+    edited = dict(np.load(out))
+    edited["train_x"] *= 2
+    assert load_dataset(npz(edited)).fingerprint != direct.fingerprint
+    assert load_dataset(npz(edited)).backbone is None
+
+
+def test_embed_refuses_before_it_works(image_folder, images, npz, tmp_path, loads):
+    file, features = npz(images), npz({"train_x": np.eye(4), "train_y": [0, 0, 1, 1]}, "features.npz")
+    for source, out, message in [
+        (file, file, "holds the images"),
+        (file, tmp_path / "out.csv", r"ends in \.npz"),
+        (file, file / "out.npz", "Cannot write"),
+        (features, tmp_path / "out.npz", "already holds features"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            embed_to_file(source, out, backbone=DEFAULT_BACKBONE, device="cpu")
+    assert not loads
+
+
+def test_mistakes_are_explained(image_folder, cache, loads, monkeypatch):
+    with pytest.raises(UserError, match="device 'gpu'"):
+        load_dataset(image_folder, device="gpu")
+    with pytest.raises(UserError, match=r"Did you mean 'resnet18\.tv_in1k'"):
+        full_name("resnet18.tv_in1")
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(UserError, match=r"could not be loaded.*check the network"),
+    ):
+        patch.setattr(timm, "create_model", lambda *_, **__: (_ for _ in ()).throw(ConnectionError("down")))
+        pretrained("resnet18")
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="'vision' extra"):
+        patch.setitem(sys.modules, "timm", None)
+        load_dataset(image_folder, backbone="resnet18")
+    assert not list(cache.glob("embeddings/*.npy"))
+    monkeypatch.setenv("KENYON_CACHE", str(next(image_folder.rglob("*.png"))))
+    with pytest.raises(UserError, match="Set KENYON_CACHE"):
+        load_dataset(image_folder)
+
+
+def test_real_images_give_the_independently_computed_features(real_data):
+    try:
+        network = pretrained(DEFAULT_BACKBONE)
+    except UserError as cause:
+        pytest.skip(str(cause))
+    reference = np.load(real_data / "cifar100-resnet18.npz")
+    mosaics = [
+        Image.open(real_data / "cifar100" / "test" / f"{name}.webp") for name in reference["classes"][::7]
+    ]
+    x = np.stack([np.asarray(mosaic.convert("RGB"))[:32, :32] for mosaic in mosaics])
+    backbone, expected = Backbone(network, x[:2]), reference["test_x"][::700].astype(np.float32)
+    in_float32 = next(backbone.network.parameters()).dtype == torch.float32
+    assert error(backbone(x), expected) < (0.001 if in_float32 else 0.025)
