@@ -13,7 +13,7 @@ from kenyon.leaderboard.scatter import Box, Point
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.text import format_bytes, format_count, shortened
 
-_LETTER, _LINE = 6.4, 14  # the room that a label needs, in pixels
+_LETTER, _LINE = 6.2, 14  # the room that a label needs, in pixels
 _MATRIX_CELLS = 50  # a side; past this the cells would be too small to see
 _MAX_CURVES = 20
 
@@ -58,6 +58,7 @@ class Dot:
     row: Row
     at: Point
     kind: str
+    bar: list[Point]
     name: str
     name_box: Box | None
     leader: list[Point]
@@ -107,7 +108,8 @@ def memory_chart(table: Table, width: int, height: int) -> MemoryChart:
     stairs = scatter.staircase([pixels[index] for index in front])
     stairs += [(right, y) for _, y in stairs[-1:]]
     references = [(canvas.y(reference.value), reference.label) for reference in references_for(table.env)]
-    taken = scatter.boxes_along(stairs)
+    bars = {i: canvas.pixels((points[i][0], end) for end in entries[i].score.ci95 or ()) for i in eligible}
+    taken = [box for line in [stairs, *bars.values()] for box in scatter.boxes_along(line)]
     for y, label in references:
         taken += [(left, y - 1, right, y + 1), (left, y - _LINE - 3, left + 8 + _LETTER * len(label), y)]
     names = {index: shortened(name, 48) for index, name in scatter.point_names(entries).items()}
@@ -117,7 +119,8 @@ def memory_chart(table: Table, width: int, height: int) -> MemoryChart:
     for index, (row, at) in enumerate(zip(table.rows, pixels, strict=True)):
         kind = "front" if index in front else "behind" if index in eligible else "hollow"
         box = boxes.get(index)
-        dots.append(Dot(row, at, kind, names.get(index, ""), box, scatter.leader(at, box) if box else []))
+        leader = scatter.leader(at, box) if box else []
+        dots.append(Dot(row, at, kind, bars.get(index, []), names.get(index, ""), box, leader))
     return MemoryChart(canvas, dots[::-1], stairs, references)  # the best are drawn last, on top
 
 
@@ -160,7 +163,7 @@ def _linear_axis(title: str, low: float, high: float, *, whole: bool = False) ->
     decade = 10 ** math.floor(math.log10(span / 5))
     step = max(next(m * decade for m in (1, 2, 5, 10) if span / (m * decade) <= 6), whole)
     first, last = math.floor(low / step + 1e-9), math.ceil((low + span) / step - 1e-9)
-    ticks = {k * step: format_count(k * step) for k in range(first, last + 1)}
+    ticks = {float(k * step): format_count(k * step) for k in range(first, last + 1)}
     return Axis(title, first * step, last * step, ticks)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from kenyon.leaderboard import scatter
@@ -23,7 +24,7 @@ from kenyon.leaderboard.text import format_bytes, printable, shortened
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 GREY = "#777777"
 _STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
@@ -76,6 +77,9 @@ def accuracy_against_memory(entries: Sequence[Entry], names: Sequence[str] | Non
         axes.axhline(reference.value, color=COLOURS[1], lw=1, ls=dashes, label=reference.label)
     _scale_axes(axes, entries[0].task)
     lines += [[(x, reference.value) for x in axes.get_xlim()] for reference in references]
+    lines += [
+        [(x, end) for end in entry.score.ci95 or ()] for entry, (x, _) in zip(entries, points, strict=True)
+    ]
     if front or references:
         figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
     figure.draw_without_rendering()
@@ -106,10 +110,13 @@ def _name_points(axes: Axes, points: list[Point], names: dict[int, str], lines: 
         index: axes.text(*points[index], plain(name, 48), size=8, ha="center", va="center", in_layout=False)
         for index, name in names.items()
     }
-    sizes = {index: tuple(text.get_window_extent().padded(1).size) for index, text in texts.items()}
+    extents = {index: text.get_window_extent().padded(1) for index, text in texts.items()}
+    sizes = {index: (extent.width, extent.height) for index, extent in extents.items()}
     taken = [box for line in lines for box in scatter.boxes_along(in_pixels(line))]
     pixels, to_data = in_pixels(points), axes.transData.inverted().transform
-    boxes = scatter.place_labels(pixels, sizes, taken, tuple(axes.bbox.extents))
+    boxes = scatter.place_labels(
+        pixels, sizes, taken, (axes.bbox.x0, axes.bbox.y0, axes.bbox.x1, axes.bbox.y1)
+    )
     for index, text in texts.items():
         text.set_visible(index in boxes)
     for index, box in boxes.items():

@@ -1,6 +1,5 @@
 """Which entries share a table, and their ranks within it."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from kenyon.leaderboard.labels import variants
 from kenyon.leaderboard.schema import Entry, Env
 from kenyon.leaderboard.statistics import excludes_zero, paired_difference
 from kenyon.leaderboard.store import entry_name, file_name
-from kenyon.leaderboard.text import format_setting, printable, shortened
+from kenyon.leaderboard.text import canonical_json, format_setting, printable, shortened
 
 SEEDS_FOR_A_RANK = 5
 # These say how long an agent may train, not what it is asked.
@@ -85,7 +84,7 @@ def table_key(entry: Entry) -> str:
     env = task_of(entry)
     # The fingerprint covers the backbone, which a run on a file of embeddings need not name.
     params = {key: value for key, value in env.params.items() if key != "backbone" or not env.data}
-    return json.dumps([env.id, params, env.data, entry.task], sort_keys=True)
+    return canonical_json([env.id, params, env.data, entry.task])
 
 
 def why_unranked(entry: Entry) -> str:

@@ -72,13 +72,14 @@ def _memory_parts(entry: Entry) -> list[tuple[str, float]]:
     totals: Counter[str] = Counter()
     for run in entry.runs:
         totals.update(run.memory)
-    return [(name, total / len(entry.runs)) for name, total in totals.most_common(8) if total]
+    floor = totals.total() / 1000
+    return [(name, total / len(entry.runs)) for name, total in totals.most_common(8) if total > floor]
 
 
 def _limits(table: Table, metric: str) -> list[float]:
-    """The powers of ten that split the table's entries, as choices for a filter."""
+    """The powers of ten that span the table's entries, as choices for a filter."""
     values = [entry.metrics[metric].mean for entry in table.entries if metric in entry.metrics]
-    return [10**k for k in range(13) if values and min(values) <= 10**k < max(values)]
+    return [10**k for k in range(13) if values and min(values) <= 10**k < 10 * max(values)]
 
 
 def _templates() -> jinja2.Environment:

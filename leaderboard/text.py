@@ -21,9 +21,14 @@ def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def canonical_json(value: JsonValue) -> str:
+    """The same text for equal values: JSON tools differ on the order of keys, and on 5 against 5.0."""
+    alike = json.loads(json.dumps(value), parse_float=lambda text: json.loads(text.removesuffix(".0")))
+    return json.dumps(alike, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+
+
 def format_setting(value: JsonValue) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return printable(shortened(text, 2000))
+    return printable(shortened(value if isinstance(value, str) else canonical_json(value), 2000))
 
 
 def format_number(value: float, digits: int = 3, *, signed: bool = False) -> str:

@@ -52,6 +52,11 @@ def test_one_fingerprint_is_one_table_whether_or_not_the_backbone_was_named(clas
     assert len(rank(entries)) == 1
 
 
+def test_a_tool_that_respells_numbers_or_reorders_keys_does_not_move_an_entry(class_entry):
+    respelt = class_entry("b", env_params={"order": [1.0], "experiences": 5.0})
+    assert len(rank([class_entry("a", env_params={"experiences": 5, "order": [1]}), respelt])) == 1
+
+
 def test_few_seeds_are_listed_last_without_a_rank(class_entry):
     (table,) = rank([class_entry("lucky", [0.9] * 4), class_entry("sound", [0.5] * 5)])
     assert places(table) == [("sound", "1"), ("lucky", "")]

@@ -1,0 +1,46 @@
+# Entries are only read here. Nothing that an entry names is run.
+name: Leaderboard
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+    paths: ["leaderboard/**", "api/cli/board.py", ".github/workflows/leaderboard.yml"]
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: pyproject.toml
+      - run: pip install .
+      - name: Validate the entries and build the site
+        run: kenyon board leaderboard/entries --strict --all --html site --csv site/board.csv
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: site
+
+  publish:
+    if: github.event_name == 'push'
+    needs: build
+    runs-on: ubuntu-latest
+    concurrency: pages
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deploy.outputs.page_url }}
+    steps:
+      - id: deploy
+        uses: actions/deploy-pages@v4
