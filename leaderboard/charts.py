@@ -143,12 +143,12 @@ def matrix_chart(entry: Entry) -> MatrixChart | None:
         return None
     ticks = {k: text for k, text in _linear_axis("", 0, count, whole=True).ticks.items() if 1 <= k <= count}
     tested = Axis("Tested on experience", 0.5, count + 0.5, ticks)
-    after = Axis("After experience", 0.5, count + 0.5, ticks)
+    after = Axis("After experience", -count - 0.5, -0.5, {-k: text for k, text in ticks.items()})  # downwards
     canvas = Canvas(360, 270, tested, after)
     stride = math.ceil(count / _MATRIX_CELLS)
-    cell = (canvas.x(0.5 + stride) - canvas.x(0.5), canvas.y(0.5) - canvas.y(0.5 + stride))
+    cell = (canvas.x(0.5 + stride) - canvas.x(0.5), canvas.y(-0.5 - stride) - canvas.y(-0.5))
     lefts = [canvas.x(j + 0.5) for j in range(count)]
-    tops = [canvas.y(i + 0.5 + stride) for i in range(count)]
+    tops = [canvas.y(-i - 0.5) for i in range(count)]
     cells = [
         (lefts[j], tops[i], round(matrix[i][j], 2))
         for i in range(0, count, stride)

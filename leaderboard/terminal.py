@@ -1,10 +1,12 @@
 """Tables for the terminal. Columns are padded by hand: laying out a few hundred rows with Rich is slow."""
 
+import itertools
 from collections.abc import Sequence
 
 import typer
 
 from kenyon.leaderboard.columns import COLUMNS
+from kenyon.leaderboard.comparison import HEADER, Difference
 from kenyon.leaderboard.ranking import SEEDS_FOR_A_RANK, Row, Table
 from kenyon.leaderboard.references import references_for
 from kenyon.leaderboard.text import MISSING, VALIDATION_NOTE, shortened
@@ -31,7 +33,16 @@ def print_tables(tables: Sequence[Table], *, brief: bool = False) -> None:
         typer.secho("≥ marks a run that passed the longest interval on offer.", dim=True)
 
 
-def aligned(rows: Sequence[Sequence[str]], left: Sequence[int]) -> list[str]:
+def print_differences(differences: Sequence[Difference], reference: str) -> None:
+    for agent, of_agent in itertools.groupby(differences, key=lambda difference: difference.agent):
+        heading, *lines = _aligned([HEADER[1:], *(d.cells[1:] for d in of_agent)], left=(0, 3, 5))
+        typer.secho(f"{agent} against {reference}", bold=True)
+        typer.secho(heading, underline=True)
+        typer.echo("\n".join(lines) + "\n")
+    typer.secho("± is a 95 % interval of the difference, paired by seed.", dim=True)
+
+
+def _aligned(rows: Sequence[Sequence[str]], left: Sequence[int]) -> list[str]:
     """Lines of padded cells: flush left in the columns of `left`, flush right in the others."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
@@ -62,7 +73,7 @@ def _print_table(table: Table, rows: list[Row]) -> None:
         [row.place or MISSING, shortened(row.agent, 48), *(c.cell(row.entry) for c in columns), note]
         for row, note in zip(rows, notes, strict=True)
     ]
-    heading, *lines = aligned([header, *cells], left=(0, 1, 2, len(header) - 1))
+    heading, *lines = _aligned([header, *cells], left=(0, 1, 2, len(header) - 1))
     typer.secho(heading, underline=True)
     typer.echo("\n".join(lines))
     if hidden := len(table.rows) - len(rows):

@@ -21,10 +21,10 @@ def compare(
     as_json: Annotated[bool, typer.Option("--json", help="Print the differences as JSON.")] = False,
 ) -> None:
     """Compare entries seed by seed, and draw their curves."""
-    from kenyon.leaderboard.comparison import HEADER, differences, find_entries
+    from kenyon.leaderboard.comparison import differences, find_entries
     from kenyon.leaderboard.labels import labels
-    from kenyon.leaderboard.terminal import aligned
-    from kenyon.leaderboard.text import VALIDATION_NOTE, printable
+    from kenyon.leaderboard.terminal import print_differences
+    from kenyon.leaderboard.text import VALIDATION_NOTE
 
     entries = find_entries(names)
     found = differences(entries)
@@ -40,11 +40,7 @@ def compare(
         ]
         typer.echo(json.dumps({"reference": reference, "differences": records}))
     else:
-        typer.secho(f"{printable(entries[0].env.id)}, against {reference}", bold=True)
-        if entries[0].is_validation:
-            typer.secho(VALIDATION_NOTE, fg="yellow")
-        heading, *lines = aligned([HEADER, *(difference.cells for difference in found)], left=(0, 1, 4, 6))
-        typer.secho(heading, underline=True)
-        typer.echo("\n".join(lines))
-        typer.secho("\n± is a 95 % interval of the difference, paired by seed.", dim=True)
+        print_differences(found, reference)
+    if entries[0].is_validation:
+        typer.secho(VALIDATION_NOTE, fg="yellow", err=True)
     typer.echo(f"Wrote the table and figures to {out}", err=True)

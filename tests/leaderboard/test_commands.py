@@ -96,6 +96,13 @@ def test_compare_prints_paired_differences_and_saves_figures(kenyon, results, tm
     assert sorted(path.stem for path in tmp_path.glob("out/*.pdf")) == ["differences", *figures]
 
 
+def test_compare_gives_a_verdict_in_words(kenyon, results):
+    status, out, _ = kenyon("compare", *sorted(results.glob("Split*.json"), reverse=True))
+    assert status == 0
+    assert "against ncm" in out
+    assert "Final accuracy 0.220 0.600 −0.380 ± 0.056 5 worse" in " ".join(out.split())
+
+
 def test_mistakes_get_one_line_and_status_2(kenyon, results, tmp_path):
     scenes, *_, digits = sorted(results.glob("*.json"))
     (tmp_path / "empty").mkdir()
