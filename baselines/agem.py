@@ -1,7 +1,5 @@
 """Averaged gradient episodic memory, A-GEM (Chaudhry et al., 2019)."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
@@ -9,11 +7,10 @@ from kenyon.baselines.rehearsal import Rehearsal
 from kenyon.baselines.settings import Positive
 
 
-@dataclass(kw_only=True, eq=False)
 class AGEM(Rehearsal):
     """Removes from each step the part that would raise the loss on stored samples of old classes."""
 
-    learning_rate: Positive = 0.01
+    learning_rate: Positive = 0.0001
 
     def gradient(self, x: Tensor, y: Tensor) -> Tensor:
         gradient = super().gradient(x, y)

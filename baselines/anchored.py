@@ -1,6 +1,5 @@
 """What EWC and SI share: a quadratic pull on each weight towards an anchor."""
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 import torch
@@ -10,7 +9,6 @@ from kenyon.baselines.finetune import Finetune
 from kenyon.baselines.settings import Strength
 
 
-@dataclass(kw_only=True, eq=False)
 class Anchored(Finetune):
     """Adds strength / 2 × Σ importance × (weights − anchor)² to the loss."""
 

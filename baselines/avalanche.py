@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,6 @@ def _without_noise() -> Iterator[None]:
             warnings.showwarning(warning.message, warning.category, warning.filename, warning.lineno)
 
 
-@dataclass(kw_only=True, eq=False)
 class AvalancheAgent(TrainedModel):
     """Subclass this and define `make_strategy` to enter any supervised Avalanche strategy."""
 
@@ -76,7 +74,6 @@ class AvalancheAgent(TrainedModel):
         return logits.cpu().numpy().argmax(1), state
 
 
-@dataclass(kw_only=True, eq=False)
 class AvalancheNaive(AvalancheAgent):
     """Avalanche's own Naive strategy."""
 
@@ -86,7 +83,6 @@ class AvalancheNaive(AvalancheAgent):
         return _training.Naive(**common)
 
 
-@dataclass(kw_only=True, eq=False)
 class AvalancheEWC(AvalancheAgent):
     """Avalanche's own EWC strategy, with one penalty for each past experience."""
 
@@ -97,7 +93,6 @@ class AvalancheEWC(AvalancheAgent):
         return _training.EWC(ewc_lambda=self.ewc_lambda, **common)
 
 
-@dataclass(kw_only=True, eq=False)
 class AvalancheReplay(AvalancheAgent):
     """Avalanche's own Replay strategy, whose buffer is shared equally among past experiences."""
 

@@ -18,16 +18,17 @@ class Reservoir:
 
     def add(self, rng: np.random.Generator, **batch: np.ndarray) -> None:
         arrivals = np.arange(self.seen, self.seen + len(batch["y"]))
-        slots = np.where(arrivals < self.capacity, arrivals, rng.integers(arrivals + 1))
-        kept = slots < self.capacity
+        drawn = (rng.random(len(arrivals)) * (arrivals + 1)).astype(int)  # far quicker than rng.integers
+        slots = np.where(arrivals < self.capacity, arrivals, drawn)
+        (kept,) = np.nonzero(slots < self.capacity)
         self.seen += len(arrivals)
         for name, rows in batch.items():
             self._column(name, rows)[slots[kept]] = rows[kept]
 
     def draw(self, rng: np.random.Generator, count: int) -> Columns:
         """`count` different rows, or all when there are fewer."""
-        chosen = rng.choice(len(self), min(count, len(self)), replace=False)
-        return {name: column[chosen] for name, column in self.columns.items()}
+        chosen = rng.choice(len(self), min(count, len(self)), replace=False, shuffle=False)
+        return {name: column.take(chosen, axis=0) for name, column in self.columns.items()}
 
     def trim(self) -> None:
         """Give back the room that growth reserved, so that measured memory is what is held."""

@@ -1,7 +1,6 @@
 """What NCM, SLDA and RanPAC share: running statistics, from which a linear readout is solved."""
 
 import math
-from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -16,7 +15,6 @@ MAX_MATRIX_SIDE = 16_384
 CHUNK = 1024  # samples handled at once
 
 
-@dataclass(kw_only=True, eq=False)
 class ClosedForm(ClassAgent):
     """A method defines `update` and `scores`, and `solve` if it has work to do after an experience."""
 

@@ -1,7 +1,5 @@
 """Dark experience replay, DER++ (Buzzega et al., 2020)."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
@@ -10,16 +8,15 @@ from kenyon.baselines.rehearsal import Rehearsal
 from kenyon.baselines.settings import Positive, Strength
 
 
-@dataclass(kw_only=True, eq=False)
 class DER(Rehearsal):
     """Replays samples against both their labels and the logits they had when stored (DER++).
 
-    The loss is the new batch's + alpha × the stored logits' mean squared error + beta × the stored labels'.
+    A replayed sample costs alpha × the squared distance to its stored logits + beta × its cross-entropy.
     """
 
     learning_rate: Positive = 0.01
     alpha: Strength = 0.1
-    beta: Strength = 0.5
+    beta: Strength = 4.0
 
     def gradient(self, x: Tensor, y: Tensor) -> Tensor:
         old = self.recall() if self.buffer else None
@@ -27,7 +24,7 @@ class DER(Rehearsal):
         new_logits, old_logits = logits[: len(y)], logits[len(y) :]
         errors = [logit_error(new_logits, y)]
         if old:
-            drift = 2 * (old_logits - old["logits"]) / old_logits.numel()
+            drift = 2 * (old_logits - old["logits"]) / len(old_logits)
             errors.append(self.alpha * drift + self.beta * logit_error(old_logits, old["y"]))
         self.store(x=x, y=y, logits=new_logits)
         return backward(torch.cat(errors))

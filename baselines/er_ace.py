@@ -1,7 +1,5 @@
 """Experience replay with asymmetric cross-entropy, ER-ACE (Caccia et al., 2022)."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
@@ -10,11 +8,10 @@ from kenyon.baselines.rehearsal import Rehearsal
 from kenyon.baselines.settings import Positive
 
 
-@dataclass(kw_only=True, eq=False)
 class ERACE(Rehearsal):
     """Replay in which a new batch competes only among its own classes, and replayed samples among all."""
 
-    learning_rate: Positive = 0.01
+    learning_rate: Positive = 0.1
 
     def gradient(self, x: Tensor, y: Tensor) -> Tensor:
         self.store(x=x, y=y)

@@ -1,7 +1,5 @@
 """Elastic weight consolidation (Kirkpatrick et al., 2017)."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
@@ -10,12 +8,11 @@ from kenyon.baselines.settings import Positive, Strength
 from kenyon.envs.class_stream import ClassExperience
 
 
-@dataclass(kw_only=True, eq=False)
 class EWC(Anchored):
     """Holds weights where each past experience left them, in proportion to their Fisher information."""
 
-    learning_rate: Positive = 0.01
-    strength: Strength = 100.0
+    learning_rate: Positive = 0.001
+    strength: Strength = 30_000.0
 
     def gradient(self, x: Tensor, y: Tensor) -> Tensor:
         return self.add_pull(super().gradient(x, y))

@@ -1,14 +1,11 @@
 """Fine-tuning: train on each experience in turn, with no defence against forgetting."""
 
-from dataclasses import dataclass
-
 from torch import Tensor
 
 from kenyon.baselines.networks import logit_error, restricted
 from kenyon.baselines.training import GradientAgent
 
 
-@dataclass(kw_only=True, eq=False)
 class Finetune(GradientAgent):
     """SGD on each experience in turn: the lower bound.
 

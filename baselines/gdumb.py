@@ -1,7 +1,5 @@
 """GDumb (Prabhu, Torr and Dokania, 2020)."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from kenyon.baselines.buffers import balanced_rows
@@ -10,7 +8,6 @@ from kenyon.baselines.training import GradientAgent
 from kenyon.envs.class_stream import ClassExperience
 
 
-@dataclass(kw_only=True, eq=False)
 class GDumb(GradientAgent):
     """Keeps a class-balanced buffer, and after each experience trains a new network on it alone.
 
@@ -33,6 +30,7 @@ class GDumb(GradientAgent):
             self.x, self.y = x[kept], y[kept]
 
         self.network = self.new_network()
+        self.network.expect(int(self.y.max()))
         for _ in range(self.epochs):
             order = self.rng.permutation(len(self.y))
             for rows in np.split(order, range(self.batch_size, len(order), self.batch_size)):

@@ -1,7 +1,6 @@
 """Learning without forgetting (Li and Hoiem, 2016)."""
 
 import copy
-from dataclasses import dataclass
 from typing import ClassVar
 
 import torch
@@ -13,7 +12,6 @@ from kenyon.baselines.settings import Positive, Strength
 from kenyon.envs.class_stream import ClassExperience
 
 
-@dataclass(kw_only=True, eq=False)
 class LwF(Finetune):
     """On new samples, keeps the old classes' softened outputs close to what they were.
 
@@ -23,7 +21,7 @@ class LwF(Finetune):
     saved: ClassVar = ("is_old",)
 
     learning_rate: Positive = 0.01
-    strength: Strength = 1.0
+    strength: Strength = 10.0
     temperature: Positive = 2.0
 
     def __post_init__(self) -> None:

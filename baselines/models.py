@@ -1,7 +1,6 @@
 """The `model` setting, and the settings of every baseline that trains one."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -14,7 +13,6 @@ from kenyon.data.errors import UserError
 LINEAR = "linear"
 
 
-@dataclass(kw_only=True, eq=False)
 class TrainedModel(ClassAgent):
     model: str = LINEAR
     learning_rate: Positive = 0.01

@@ -1,6 +1,5 @@
 """The nearest class mean (Mensink et al., 2013)."""
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from kenyon.baselines.closed_form import ClosedForm
 
 
-@dataclass(kw_only=True, eq=False)
 class NCM(ClosedForm):
     """Keeps each class's mean, and answers with the nearest."""
 

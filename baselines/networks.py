@@ -1,4 +1,4 @@
-"""The networks that gradient baselines train, each seen as one flat vector of weights."""
+"""A network as one flat vector of weights, and the gradients of cross-entropy."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -12,9 +12,8 @@ Backward = Callable[[Tensor], Tensor]
 
 def logit_error(logits: Tensor, labels: Tensor) -> Tensor:
     """The gradient of the mean cross-entropy with respect to the logits."""
-    error = logits.softmax(1)
-    error.scatter_add_(1, labels[:, None], error.new_full((len(labels), 1), -1))
-    return error.div_(len(labels))
+    error, count = logits.softmax(1), labels.shape[0]
+    return error.scatter_add_(1, labels.view(count, 1), error.new_full((count, 1), -1)).div_(count)
 
 
 def restricted(logits: Tensor, classes: list[int] | Tensor) -> Tensor:
@@ -42,6 +41,9 @@ class Network:
         vars(self).update(state)
         nn.utils.vector_to_parameters(self.weights, self.parameters)
 
+    def expect(self, label: int) -> None:
+        """A promise that until the next one, no label above `label` is taught for the first time."""
+
     def predict(self, x: Tensor) -> Tensor:
         with torch.no_grad():
             return self.module.eval()(x)
@@ -60,24 +62,3 @@ class Network:
 
     def _backward(self, logits: Tensor, error: Tensor) -> Tensor:
         return _flatten(torch.autograd.grad(logits, self.parameters, error, materialize_grads=True))
-
-
-class LinearHead(Network):
-    """The default model. Its gradient is one product, which costs less than autograd's bookkeeping."""
-
-    def predict(self, x: Tensor) -> Tensor:
-        weight, bias = self.parameters
-        return nn.functional.linear(x.flatten(1), weight.data, bias.data)
-
-    def forward(self, x: Tensor) -> tuple[Tensor, Backward]:
-        return self.predict(x), lambda error: self._outer(x, error)
-
-    def squared_gradients(self, x: Tensor, error: Tensor) -> Tensor:
-        return self._outer(x.square(), error.square())
-
-    def _outer(self, x: Tensor, error: Tensor) -> Tensor:
-        classes = error.shape[1]
-        gradient = torch.empty_like(self.weights)
-        torch.mm(error.T, x.flatten(1), out=gradient[:-classes].view(classes, -1))
-        torch.sum(error, 0, out=gradient[-classes:])
-        return gradient

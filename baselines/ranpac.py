@@ -1,6 +1,5 @@
 """The head of RanPAC (McDonnell et al., 2023), without its first-session tuning of the backbone."""
 
-from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -12,7 +11,6 @@ from kenyon.baselines.settings import Positive
 from kenyon.data.errors import UserError
 
 
-@dataclass(kw_only=True, eq=False)
 class RanPAC(ClosedForm):
     """A fixed random ReLU expansion, then ridge regression onto the labels from running sums."""
 

@@ -1,7 +1,5 @@
 """What the methods with a reservoir of past samples share."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from torch import Tensor
 
@@ -11,7 +9,6 @@ from kenyon.baselines.training import GradientAgent
 from kenyon.envs.class_stream import ClassExperience
 
 
-@dataclass(kw_only=True, eq=False)
 class Rehearsal(GradientAgent):
     buffer_size: Count = 2000
     replay_size: Count = 32

@@ -1,7 +1,5 @@
 """Experience replay from a reservoir (Chaudhry et al., 2019)."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
@@ -9,11 +7,10 @@ from kenyon.baselines.rehearsal import Rehearsal
 from kenyon.baselines.settings import Positive
 
 
-@dataclass(kw_only=True, eq=False)
 class Replay(Rehearsal):
     """Joins each new batch with `replay_size` samples from a uniform buffer of the past."""
 
-    learning_rate: Positive = 0.01
+    learning_rate: Positive = 0.3
 
     def gradient(self, x: Tensor, y: Tensor) -> Tensor:
         old = self.recall() if self.buffer else {"x": x[:0], "y": y[:0]}

@@ -1,7 +1,7 @@
 """What the class baselines share: how settings are declared, and their bounds."""
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, ClassVar
+from dataclasses import dataclass, field
+from typing import Annotated, ClassVar, dataclass_transform
 
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
@@ -11,15 +11,21 @@ Positive = Annotated[float, Field(gt=0, le=1e12)]
 Strength = Annotated[float, Field(ge=0, le=1e12)]
 
 
-@dataclass(eq=False)
-class ClassAgent:
-    """Subclasses declare their settings as keyword-only fields, and build their state in `__post_init__`."""
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+class Settings:
+    """Makes every subclass a dataclass, so that each annotated attribute is a setting, written once."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(cls, kw_only=True, eq=False)
+
+
+class ClassAgent(Settings):
+    """Subclasses declare their settings as attributes, and build their state in `__post_init__`."""
 
     tasks: ClassVar = {"classes"}
 
-    observation_space: Box
-    action_space: Discrete
-    _: KW_ONLY
+    observation_space: Box = field(kw_only=False)
+    action_space: Discrete = field(kw_only=False)
     seed: int
 
     @property

@@ -1,7 +1,5 @@
 """Synaptic intelligence (Zenke, Poole and Ganguli, 2017)."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
@@ -10,12 +8,11 @@ from kenyon.baselines.settings import Positive, Strength
 from kenyon.envs.class_stream import ClassExperience
 
 
-@dataclass(kw_only=True, eq=False)
 class SI(Anchored):
     """Holds each weight in proportion to how much its past movement lowered the loss."""
 
-    learning_rate: Positive = 0.01
-    strength: Strength = 1.0
+    learning_rate: Positive = 0.0003
+    strength: Strength = 30_000.0
     damping: Positive = 0.1
 
     def learn(self, experience: ClassExperience) -> None:

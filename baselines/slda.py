@@ -1,6 +1,5 @@
 """Streaming linear discriminant analysis (Hayes and Kanan, 2020)."""
 
-from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -12,7 +11,6 @@ from kenyon.baselines.ncm import NCM
 from kenyon.data.errors import UserError
 
 
-@dataclass(kw_only=True, eq=False)
 class SLDA(NCM):
     """The nearest class mean, under a covariance that all classes share.
 
@@ -21,7 +19,7 @@ class SLDA(NCM):
 
     saved: ClassVar = ("means", "counts", "scatter", "directions")
 
-    shrinkage: Annotated[float, Field(gt=0, le=1)] = 0.01
+    shrinkage: Annotated[float, Field(gt=0, le=1)] = 0.03
 
     def __post_init__(self) -> None:
         if self.inputs > MAX_MATRIX_SIDE:

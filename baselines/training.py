@@ -1,18 +1,17 @@
 """The training loop of every gradient baseline: plain SGD on the gradient that a method states."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from kenyon.baselines.linear_head import LinearHead
 from kenyon.baselines.models import LINEAR, TrainedModel, check_finite
-from kenyon.baselines.networks import LinearHead, Network, logit_error
+from kenyon.baselines.networks import Network, logit_error
 from kenyon.envs.class_stream import ClassExperience
 
 
-@dataclass(kw_only=True, eq=False)
 class GradientAgent(TrainedModel):
     """A method overrides `error` or `gradient`, and wraps `learn` for work between experiences."""
 
@@ -31,6 +30,7 @@ class GradientAgent(TrainedModel):
         # A generator for each experience, so that a resumed run draws what an unbroken one does.
         self.rng = np.random.default_rng([self.seed, experience.index])
         self.current_classes = list(experience.classes)
+        self.network.expect(max(self.current_classes))
         self.fit(experience)
         check_finite(self.network.module, experience.index)
 
@@ -61,6 +61,7 @@ class GradientAgent(TrainedModel):
     def load_state_dict(self, arrays: dict[str, np.ndarray]) -> None:
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.tensor(arrays[name]))
+        self.network.expect(0)
 
     def _tensors(self) -> dict[str, Tensor]:
         network = self.network.module.state_dict(prefix="network.")

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from kenyon.data.errors import UserError, import_extra
-from kenyon.envs.class_stream import ClassExperience, open_stream
+from kenyon.envs.class_stream import ClassExperience, ClassStream, open_stream
 from kenyon.envs.registration import ENVIRONMENTS, full_env_id
 
 _scenarios = import_extra("avalanche.benchmarks.scenarios", "avalanche")
@@ -46,7 +46,10 @@ def avalanche_benchmark(env_id: str, seed: int = 0, **env_params: Any) -> Any:
     environment = ENVIRONMENTS[full_env_id(env_id)]
     if environment.task != "classes":
         raise UserError(f"{env_id} has no Avalanche view: only class-incremental environments do.")
-    stream = open_stream(**environment.kwargs | {"order_seed": seed} | env_params)
+    return stream_benchmark(open_stream(**environment.kwargs | {"order_seed": seed} | env_params), seed)
+
+
+def stream_benchmark(stream: ClassStream, seed: int) -> Any:
     train = [Samples.of_experience(experience) for experience in stream.experiences(seed)]
     test = [Samples.of_arrays(*stream.test_set(index)) for index in range(len(train))]
     benchmark = as_benchmark(stream.groups, len(stream.class_names), train=train, test=test)

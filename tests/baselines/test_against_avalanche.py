@@ -104,8 +104,10 @@ def test_rehearsal_given_the_same_buffer(name, build, model, digits, benchmark):
     """Both replay their whole buffer at every step of the second experience, so no draw is random."""
     stored = list(digits.experiences(0))[: 2 if name == "er-ace" else 1]
     x, y = map(np.concatenate, zip(*(next(each.batches(len(each))) for each in stored), strict=True))
-    settings = {"alpha": 0.3, "beta": 0.7} if name == "der" else {}
+    settings = {"alpha": 0.03, "beta": 0.7} if name == "der" else {}
     agent = build(name, model=model, learning_rate=RATE, replay_size=len(y), **settings)
+    if name == "der":
+        settings["alpha"] *= 10  # Avalanche averages the squared distance over the ten logits
     if name == "replay":
         peer = peer_of(agent, "Naive", plugins=[training.plugins.ReplayPlugin(2000, batch_size_mem=len(y))])
     elif name == "agem":
@@ -130,7 +132,7 @@ def test_rehearsal_given_the_same_buffer(name, build, model, digits, benchmark):
     ("name", "settings", "strategy", "peer_settings"),
     [
         ("replay", {}, "Replay", {}),
-        ("der", {"alpha": 0.03, "beta": 1}, "DER", {"alpha": 0.03, "beta": 1}),
+        ("der", {"alpha": 0.003, "beta": 1}, "DER", {"alpha": 0.03, "beta": 1}),
         ("er-ace", {}, "ER_ACE", {"batch_size_mem": 32}),
         ("gdumb", {"epochs": 15}, "GDumb", {}),
     ],
