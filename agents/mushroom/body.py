@@ -32,10 +32,13 @@ class MushroomBody(Circuit[SGDSynapses]):
     ) -> None:
         require_within(1, MAX_COUNT, batch_size=batch_size, epochs=epochs)
         features, classes = flatdim(observation_space), int(action_space.n)
-        wiring = random_wiring(features, cells, density, seed)
+        wiring = self.wire(features, cells, density, seed)
         encoder = DenseEncoder(wiring, features) if sparsity == 1 else Encoder(wiring, features, sparsity)
         super().__init__(encoder, SGDSynapses(encoder.cells, classes, learning_rate, momentum), classes)
         self.batch_size, self.epochs, self.restrict_loss = batch_size, epochs, restrict_loss
+
+    def wire(self, features: int, cells: int, density: float, seed: int) -> np.ndarray:
+        return random_wiring(features, cells, density, seed)
 
     def learn(self, experience: ClassExperience) -> None:
         rivals = np.array(experience.classes) if self.restrict_loss else np.arange(len(self.seen))

@@ -9,13 +9,19 @@ from kenyon.data.errors import UserError
 MAX_BYTES = 2**30  # of any one table
 MAX_FEATURES = 2**16  # the wiring names a feature in 16 bits
 MAX_FAN_IN = 1024  # leaves each input 63 levels of a 16-bit sum
-MAX_COUNT = 10**6  # of cells, epochs, steps, or samples in a batch
+MAX_COUNT = 10**6  # of cells, epochs, steps, or samples in a waking batch
+MAX_REPLAY_BATCH = 4096
 
 
 def require_within(low: float, high: float, **settings: float) -> None:
     for name, value in settings.items():
         if not low <= value <= high:
             raise UserError(f"{name} must be from {low:,} to {high:,}, not {value:,}.")
+
+
+def require_sizes(features: int, cells: int) -> None:
+    require_within(1, MAX_FEATURES, features=features)
+    require_within(1, MAX_COUNT, cells=cells)
 
 
 def require_room(size: int, what: str, remedy: str) -> None:

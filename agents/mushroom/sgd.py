@@ -20,7 +20,7 @@ class SGDSynapses(Synapses):
         require_within(0, 1000, learning_rate=learning_rate)
         require_within(0, 0.999, momentum=momentum)
         super().__init__(blank_table(cells, 2 * classes))
-        self.classes, self.fade = classes, np.ones(1)
+        self.fade = np.ones(1)
         self.learning_rate, self.momentum = float(learning_rate), float(momentum)
 
     def train(

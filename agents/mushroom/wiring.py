@@ -3,14 +3,13 @@
 import numpy as np
 
 from kenyon.agents.jit import kernel
-from kenyon.agents.mushroom.limits import MAX_COUNT, MAX_FAN_IN, MAX_FEATURES, require_room, require_within
+from kenyon.agents.mushroom.limits import MAX_FAN_IN, require_room, require_sizes, require_within
 from kenyon.data.errors import UserError
 
 
 def random_wiring(features: int, cells: int, density: float, seed: int) -> np.ndarray:
     """Each cell gets its own random share `density` of the features."""
-    require_within(1, MAX_FEATURES, features=features)
-    require_within(1, MAX_COUNT, cells=cells)
+    require_sizes(features, cells)
     require_within(0, 1, density=density)
     fan_in = max(1, int(density * features))
     if fan_in > MAX_FAN_IN:
