@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from torch.nn.utils import fuse_conv_bn_eval
 from kenyon.data.errors import UserError, import_extra
 from kenyon.data.images import pixels_of
 
-MIN_COSINE = 0.999  # how closely a faster form of the network must agree with the original
+# The least cosine between the original network's features and those of a faster form.
+FOLDED_COSINE = 0.99999
+BFLOAT16_COSINE = 0.999
 
 
 def full_name(name: str) -> str:
@@ -56,9 +59,9 @@ class Backbone:
         self.network = network.eval().requires_grad_(False).to(self.device)
         batch = self._prepared(probe)
         expected = self.network(batch)
-        self._adopt(_folded(self.network, batch[:1]), batch, expected)
+        self._adopt(lambda: _folded(self.network, batch[:1]), batch, expected, FOLDED_COSINE)
         if self.device.type == "cpu" and _has_bfloat16():
-            self._adopt(copy.deepcopy(self.network).bfloat16(), batch, expected)
+            self._adopt(lambda: copy.deepcopy(self.network).bfloat16(), batch, expected, BFLOAT16_COSINE)
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         return _features(self.network, self._prepared(images)).cpu().numpy()
@@ -79,12 +82,15 @@ class Backbone:
     def _resized(self, pixels: torch.Tensor) -> torch.Tensor:
         return nn.functional.interpolate(pixels, self.size, mode="bilinear", antialias=True)
 
-    def _adopt(self, faster: nn.Module, batch: torch.Tensor, expected: torch.Tensor) -> None:
+    def _adopt(
+        self, build: Callable[[], nn.Module], batch: torch.Tensor, expected: torch.Tensor, cosine: float
+    ) -> None:
         try:
+            faster = build()
             agreement = torch.cosine_similarity(_features(faster, batch), expected).min()
         except (RuntimeError, AttributeError):  # a network that needs float32, or looks inside its norms
             return
-        if agreement >= MIN_COSINE:
+        if agreement >= cosine:
             self.network = faster
 
 

@@ -17,21 +17,34 @@ from kenyon.data.samples import Samples, fingerprint_of
 PREPROCESSING = "whole image, backbone's mean and deviation, antialiased bilinear resize to its input size"
 CHUNK = 64  # images saved at a time, and so the most that an interruption loses on each thread
 CPU_BATCH = 8  # small enough for a layer's output to stay in the core's cache
+_MODEL_FILES = (".json", ".safetensors", ".bin", ".pth")
 
 
 def embedded(images: Samples, backbone: str, device: str) -> Samples:
     """The images' features, fingerprinted by recipe so that every machine agrees."""
-    if "." not in backbone:  # a tagged name is complete, and finds its cache without importing timm
-        from kenyon.data.backbone import full_name
-
-        backbone = full_name(backbone)
-    fingerprint = fingerprint_of(images.fingerprint, backbone, PREPROCESSING)
+    name = _identity(backbone)
+    fingerprint = fingerprint_of(images.fingerprint, name, PREPROCESSING)
     path = cache_dir() / "embeddings" / f"{fingerprint}.npy"
     if (features := load_array(path)) is None:
         with locked(path):
             if (features := load_array(path)) is None:
                 features = _embed(images.x, backbone, device, path)
-    return replace(images, x=features, fingerprint=fingerprint, backbone=backbone)
+    return replace(images, x=features, fingerprint=fingerprint, backbone=name)
+
+
+def _identity(backbone: str) -> str:
+    """A name that stands for one set of weights, and holds no local path."""
+    if backbone.startswith("local-dir:"):
+        folder = Path(backbone.removeprefix("local-dir:"))
+        if not (folder / "config.json").is_file():
+            raise UserError(f"{folder} has no config.json. It must hold a timm model, as the hub keeps one.")
+        files = sorted(file for file in folder.iterdir() if file.suffix in _MODEL_FILES)
+        return f"local:{fingerprint_of(*(np.fromfile(file, np.uint8) for file in files))}"
+    if "." in backbone:  # already tagged, so its cache is found without importing timm
+        return backbone
+    from kenyon.data.backbone import full_name
+
+    return full_name(backbone)
 
 
 def _embed(images: np.ndarray, name: str, device: str, path: Path) -> np.ndarray:

@@ -14,7 +14,7 @@ _NULL_SDS = 1.96  # a null is drawn as the range that holds 95 % of its shuffles
 
 
 def alpha1_figure(loops: dict[str, Loop], results: dict[str, Symmetry]) -> Figure:
-    figure, axes = new_figure(len(loops), 2, size=(8.6, 5.8), width_ratios=(1, 1.7), sharey="col")
+    figure, axes = new_figure(len(loops), 2, size=(8.4, 5.6), width_ratios=(1, 1.7), sharey="col")
     for (name, loop), (left, right) in zip(loops.items(), axes, strict=True):
         result = results[name]
         points = np.stack([loop.to_outputs.mean(axis=0), loop.from_dopamine.mean(axis=0)])

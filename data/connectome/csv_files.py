@@ -63,13 +63,13 @@ def _read(path: Path, columns: Sequence[str]) -> pd.DataFrame:
 
 def _header(path: Path, columns: Sequence[str]) -> tuple[int, str, list[str]]:
     """The header's line number, its separator, and its names as we spell them ("" for the others)."""
-    spelling = {name.lower(): name for name in columns}
+    spelling = {_letters(name): name for name in columns}
     with path.open(encoding="utf-8-sig") as file:
         lines = list(itertools.islice(file, _TITLE_ROWS))
     if not lines:
         raise UserError(f"{path} is empty.")
     readings = [
-        (number, separator, [spelling.get(cell.strip().lower(), "") for cell in cells])
+        (number, separator, [spelling.get(_letters(cell), "") for cell in cells])
         for number, line in enumerate(lines, 1)
         for separator in ",;\t|"
         for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
@@ -80,6 +80,10 @@ def _header(path: Path, columns: Sequence[str]) -> tuple[int, str, list[str]]:
     if repeated := [name for name in columns if header.count(name) > 1]:
         raise UserError(f"{path} has two columns named {repeated[0]}. Remove one.")
     return number, separator, header
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name)).lower()
 
 
 def _whole_numbers(cells: pd.Series, path: Path) -> pd.Series:

@@ -102,7 +102,20 @@ def test_each_recipe_is_embedded_once_in_any_form(image_folder, images, npz, loa
     other = load_dataset(image_folder, backbone="resnet18")
     assert other.fingerprint == load_dataset(image_folder, backbone="resnet18.a1_in1k").fingerprint
     assert other.fingerprint != folder.fingerprint
-    assert loads == [DEFAULT_BACKBONE, "resnet18.a1_in1k"]
+    assert loads == [DEFAULT_BACKBONE, "resnet18"]
+
+
+def test_a_local_model_is_known_by_its_weights_and_not_by_its_path(image_folder, tmp_path):
+    network, results = untrained(), []
+    for name, shift in [("a", 0), ("b", 0), ("a", 1)]:
+        (tmp_path / name).mkdir(exist_ok=True)
+        network.bn1.bias.data += shift
+        timm.models.save_for_hf(network, tmp_path / name, safe_serialization=True)
+        results.append(load_dataset(image_folder, backbone=f"local-dir:{tmp_path / name}"))
+    first, moved, retrained = results
+    assert first.fingerprint == moved.fingerprint != retrained.fingerprint
+    assert error(first.test_x, retrained.test_x) > 0.1
+    assert str(tmp_path) not in first.backbone
 
 
 def test_memory_stays_flat_as_a_folder_grows(tmp_path, loads):

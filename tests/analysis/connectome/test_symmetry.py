@@ -11,9 +11,10 @@ from typer.testing import CliRunner
 from kenyon.analysis.connectome import statistics
 from kenyon.analysis.connectome.compartments import COMPARTMENTS
 from kenyon.analysis.connectome.report import ConnectomeReport
-from kenyon.analysis.connectome.symmetry import Loop, symmetry_of
+from kenyon.analysis.connectome.symmetry import Loop, every_compartment, symmetry_of
 from kenyon.cli.connectome import connectome
 from kenyon.data.connectome.load import load_connectome
+from kenyon.data.connectome.tables import mushroom_body
 from kenyon.data.errors import UserError
 
 
@@ -51,6 +52,21 @@ def test_only_the_subtype_null_sees_through_anatomy():
     results = [symmetry_of(loop) for loop in loops]
     assert all(result.p == 1 / 1001 for result in results)
     assert stats.kstest([result.subtype_p for result in results], "uniform").pvalue > 0.01
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_the_mismatched_control_finds_what_compartments_share(shared):
+    rng, cells = np.random.default_rng(0), np.arange(4, 304)
+    instances = ["MBON07(a1)_R", "PAM11(a1)_R", "MBON14(a3)_R", "PPL106(a3)_R"] + ["KCab-c_R"] * len(cells)
+    neurons = pd.DataFrame({"bodyId": range(304), "type": instances, "instance": instances})
+    sizes, blocks = rng.uniform(1, 30, (2, len(cells))), []
+    for output, size in [(0, sizes[0]), (2, sizes[0 if shared else 1])]:
+        for pre, post in [(cells, output), (output + 1, cells)]:
+            blocks.append(pd.DataFrame({"bodyId_pre": pre, "bodyId_post": post, "weight": rng.poisson(size)}))
+    alpha1, _ = every_compartment(mushroom_body(neurons, pd.concat(blocks), "toy"))
+    assert alpha1.symmetry.r_within_subtype > 0.7
+    assert alpha1.r_mismatched == pytest.approx(alpha1.symmetry.r_within_subtype * shared, abs=0.15)
+    assert alpha1.p_holm == pytest.approx(2 / 1001)
 
 
 def test_holm_on_a_worked_example():

@@ -90,6 +90,7 @@ SAVED = {
     "tabs": lambda text: frame(text).to_csv(sep="\t", index=False),
     "reversed, with an index": lambda text: frame(text).iloc[::-1, ::-1].to_csv(),
     "upper-case header": lambda text: frame(text).rename(columns=str.upper).to_csv(index=False),
+    "header in words": lambda text: text.replace("bodyId", "Body ID").replace("_p", " p"),
     "quoted": lambda text: frame(text).to_csv(index=False, quoting=1),
     "empty rows": lambda text: "\n" + text.replace("\n", "\n,,\n\n  \n"),
     "title": lambda text: "Exported on Monday\n\n" + text,
