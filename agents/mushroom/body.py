@@ -42,6 +42,5 @@ class MushroomBody(Circuit[SGDSynapses]):
 
     def learn(self, experience: ClassExperience) -> None:
         rivals = np.array(experience.classes) if self.restrict_loss else np.arange(len(self.seen))
-        for _ in range(self.epochs):
-            for codes, labels in self.encoded(experience, self.batch_size):
-                self.readout.train(codes, labels, np.ones_like(labels), self.batch_size, rivals)
+        for codes, labels in self.encoded(experience, self.batch_size, self.epochs):
+            self.readout.train(codes, labels, np.ones_like(labels), self.batch_size, rivals)

@@ -6,16 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from kenyon.agents.mushroom.limits import require_sizes
+from kenyon.agents.mushroom.limits import MAX_FAN_IN, require_room, require_sizes
 from kenyon.agents.mushroom.replay import ReplayMushroomBody
 from kenyon.data.connectome.load import load_connectome
 
-SLOTS = 64  # a cell's input is shared out in this many equal parts
+SLOTS = 32  # a cell's input is shared out in this many equal parts
 _SWAPS_PER_CONNECTION = 10
 
 
 class ConnectomeMushroomBody(ReplayMushroomBody):
-    """Copies of the measured circuit make up the cells, and each copy listens to its own draw of features.
+    """The cells are copies of the measured circuit. Each copy deals the features to its input neurons anew.
 
     `wiring` is a folder of the hemibrain's tables; without it the public export is downloaded.
     """
@@ -54,12 +54,14 @@ class ConnectomeMushroomBody(ReplayMushroomBody):
         counts = counts[counts.any(axis=1)]
         if self.shuffled:
             counts = shuffle_partners(counts, np.random.default_rng([seed, 3]))
-        circuit, neurons, rng = into_slots(counts), counts.shape[1], np.random.default_rng(seed)
-        copies = [
-            np.resize(rng.permutation(features), neurons).astype(np.uint16)[rng.permutation(circuit)]
-            for _ in range(0, cells, len(circuit))
-        ]
-        return np.concatenate(copies)[:cells].copy()
+        circuit, neurons = into_slots(counts), counts.shape[1]
+        pooled = int(np.clip(features // neurons, 1, MAX_FAN_IN // SLOTS))
+        require_room(2 * cells * SLOTS * pooled, "The wiring", "Lower cells.")
+        wiring, rng = np.empty((cells, SLOTS, pooled), np.uint16), np.random.default_rng(seed)
+        for start in range(0, cells, len(circuit)):
+            features_of = np.resize(rng.permutation(features), (neurons, pooled))
+            wiring[start : start + len(circuit)] = features_of[rng.permutation(circuit)[: cells - start]]
+        return wiring.reshape(cells, -1)
 
 
 def into_slots(counts: np.ndarray) -> np.ndarray:

@@ -52,7 +52,7 @@ class ClassGaussians:
         means = self.means - self._centre()
         pulled = means @ self.precision
         self.distances[:] = (pulled * means).sum(axis=1) / 2
-        seen = np.flatnonzero(self.counts)
+        seen = np.flatnonzero(self.counts).tolist()
         counts = self.counts[seen, None]
         variances = np.array([self._keep_axes(label, self._axes(label)) for label in seen]) / counts
         # Were all classes alike, chance would stretch a class's longest axis this far (Marchenko–Pastur).
@@ -71,7 +71,7 @@ class ClassGaussians:
         length = min(_SHORTLIST, len(self.counts))
         listed = shared >= np.partition(shared, -length, axis=1)[:, [-length]]
         scores = np.full_like(shared, -np.inf)
-        for label in np.flatnonzero(listed.any(axis=0) & (self.counts > 0)):
+        for label in np.flatnonzero(listed.any(axis=0) & (self.counts > 0)).tolist():
             rows = np.flatnonzero(listed[:, label])
             along = pulled[rows] @ self._axes(label).T - self.offsets[label]
             scores[rows, label] = shared[rows, label] + along**2 @ self.gains[label] - self.log_volumes[label]
