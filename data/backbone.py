@@ -26,7 +26,7 @@ def full_name(name: str) -> str:
         return name
     if "." not in name and timm.is_model_pretrained(name):
         return f"{name}.{timm.get_pretrained_cfg(name).tag}".removesuffix(".None")
-    nearest = difflib.get_close_matches(name, known, n=1)
+    nearest = difflib.get_close_matches(name, known if "." in name else timm.list_models(), n=1)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else "timm.list_pretrained() lists the names."
     raise UserError(f"Unknown backbone {name!r}. {hint}")
 
@@ -124,4 +124,4 @@ def _folded(network: nn.Module, batch: torch.Tensor) -> nn.Module:
     for convolution, norm in pairs.items():
         network.set_submodule(names[convolution], fuse_conv_bn_eval(convolution, norm))
         network.set_submodule(names[norm], getattr(norm, "act", nn.Identity()))  # timm's norms may activate
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)

@@ -31,7 +31,7 @@ _CHUNK = 64
 
 def read_image_folder(root: Path) -> Samples:
     splits = _splits(root)
-    found = []
+    found: list[tuple[Path, str, int]] = []
     for is_test, split in enumerate(splits):
         for folder in _subfolders(split):
             name, before = unicodedata.normalize("NFC", folder.name), len(found)  # macOS decomposes accents

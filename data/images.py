@@ -63,7 +63,8 @@ def _decoded(paths: np.ndarray) -> np.ndarray:
         )
     x = np.empty((len(paths), 3, height, width), np.uint8).transpose(0, 2, 3, 1)  # saves a copy later
     for slot, path in zip(x, paths, strict=True):
-        slot[:] = Image.fromarray(pixels_of(path)).resize((width, height), Image.Resampling.BILINEAR)
+        picture = Image.fromarray(pixels_of(path))
+        slot[:] = np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR))
     return x
 
 

@@ -20,7 +20,7 @@ def alpha1_figure(loops: dict[str, Loop], results: dict[str, Symmetry]) -> Figur
         points = np.stack([loop.to_outputs.mean(axis=0), loop.from_dopamine.mean(axis=0)])
         places, cells = np.unique(points, axis=1, return_counts=True)
         left.scatter(*places, s=7 * np.sqrt(cells), color=BLUE, alpha=0.5, lw=0)
-        left.set(xlabel="KC→MBON07, mean synapses", ylabel="PAM11→KC, mean synapses")
+        left.set(xlabel="KC→MBON07, mean synapses", ylabel="PAM11→KC, mean")
         left.set_title(f"{KC_SETS[name]}: n = {result.n:,}", loc="left")
         _draw_pairs(right, loop, result)
     figure.legend(*axes[0, 1].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False)

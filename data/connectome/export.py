@@ -38,9 +38,13 @@ def unpack(archive: Path, folder: Path) -> None:
                 name = PurePosixPath(member.name).name
                 if member.offset_data + member.size > 3 * MAX_BYTES:
                     raise UserError(f"{archive.name} unpacks to over {3 * MAX_BYTES >> 30} GiB.")
-                if name in (NEURONS, CONNECTIONS) and member.isfile():
+                if (
+                    name in (NEURONS, CONNECTIONS)
+                    and member.isfile()
+                    and (source := members.extractfile(member))
+                ):
                     with (folder / name).open("wb") as table:
-                        shutil.copyfileobj(members.extractfile(member), table)  # type: ignore[misc]
+                        shutil.copyfileobj(source, table)
             stream.read(2**20)  # gzip checks its CRC only at the end, past the archive's padding
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise UserError(

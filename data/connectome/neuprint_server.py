@@ -84,7 +84,7 @@ def _fetch(neuprint: ModuleType, server: str, dataset: str) -> list[pd.DataFrame
             connections[list(CONNECTION_COLUMNS)].astype("int64"),
         ]
     except requests.HTTPError as error:
-        status = error.response.status_code
+        status = getattr(error.response, "status_code", None)
         if status in (401, 403):
             return f"refused the token (HTTP {status}). Put a current one in {TOKEN_VARIABLE}."
         return f"failed with HTTP {status}. Try again later, or use the public export."

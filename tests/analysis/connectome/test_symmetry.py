@@ -1,5 +1,6 @@
 import itertools
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from kenyon.cli.connectome import connectome
 from kenyon.data.connectome.load import load_connectome
 from kenyon.data.connectome.tables import mushroom_body
 from kenyon.data.errors import UserError
+from kenyon.leaderboard.tables import to_markdown
 
 
 def command(*arguments):
@@ -138,6 +140,17 @@ def test_the_hemibrains_subtype_null_and_compartments(hemibrain):
     assert hemibrain.compartments[0].symmetry == alpha1
     assert len(hemibrain.compartments) == 15
     assert "14 beat the paper's null and 15 the within-subtype" in hemibrain.verdict()
+
+
+def test_the_manuals_tables_are_current(hemibrain):
+    folder = Path(__file__).parents[3] / "docs" / "results" / "hemibrain"
+    tables = {
+        "alpha1": hemibrain.means_table,
+        "pairs": hemibrain.pairs_table,
+        "compartments": hemibrain.compartments_table,
+    }
+    for name, table in tables.items():
+        assert (folder / f"{name}.md").read_text(encoding="utf-8") == to_markdown(table())
 
 
 @pytest.mark.parametrize("part", COMPARTMENTS, ids=lambda part: ascii(part.name))
