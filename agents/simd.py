@@ -132,6 +132,17 @@ def store_first(_: Any, array: Any, offset: Any, count: Any, value: Any) -> Any:
     return types.void(array, types.intp, types.intp, vector), generate
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start bringing an element into the cache. The offset may lie outside the array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
+
+    return types.void(array, types.intp), generate
+
+
 def _define(function: Any, on_floats: str, on_integers: str) -> None:
     @type_callable(function)
     def result_type(_: Any) -> Any:

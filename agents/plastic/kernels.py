@@ -17,6 +17,7 @@ from kenyon.agents.simd import (
     lanes,
     load,
     load_first,
+    prefetch,
     sigmoid,
     splat,
     spread,
@@ -26,6 +27,7 @@ from kenyon.agents.simd import (
 )
 
 _L1_VECTORS = 28_000 // VECTOR_BYTES
+_STEPS_AHEAD = 6  # processors do not foresee a walk backwards through time and forwards through units
 
 
 @kernel
@@ -133,8 +135,15 @@ def backward(
             for t in range(steps - 1, -1, -1):
                 step = episode * steps + t
                 now, after = step * inputs, (step + min(steps - 1 - t, 1)) * inputs
+                for j in range(0, inputs, width):
+                    prefetch(x, now + j - _STEPS_AHEAD * inputs)
                 for unit in range(first, last, width):
                     own, here, count = 4 * (unit - first), step * units + unit, units - unit
+                    soon = here - _STEPS_AHEAD * units
+                    prefetch(h, soon)
+                    prefetch(recalled, soon)
+                    prefetch(grad_h, soon)
+                    prefetch(delta, soon)
                     keep, active = load_first(decay, unit, count), load_first(h, here, count)
                     later, through, through_2 = load(sums, own + 3 * width), zero, zero
                     at = own * inputs

@@ -1,0 +1,90 @@
+"""The paper's networks, built from their names."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple, cast
+
+import torch
+from torch import Tensor, nn
+
+from kenyon.agents.plastic.layer import EtaShape, PlasticLayer, Rule
+from kenyon.data.errors import UserError
+
+MOST_LAYERS = 16
+_RULES: dict[str, Rule] = {"m": "multiplicative", "a": "additive", "s": "stack"}
+_NAME = re.compile(
+    r"(?P<layers>[ma]+|stack)(?:[-+ ]?(?:(?P<static>fc|nonl)|(?P<second>memo|dyn)[-(]?(?P<rule>[ma])\)?))?"
+)
+
+
+class Plan(NamedTuple):
+    rules: list[Rule]
+    widths: list[int]
+    last_forgets: bool  # Dyn: λ = 0 in the last plastic layer
+    static_width: int  # Nonl: a static hidden layer, or 0
+
+
+def plan_of(name: str, size: int, widths: Sequence[int] | None) -> Plan:
+    match = _NAME.fullmatch(name.strip().lower())
+    if not match:
+        raise UserError(
+            f"The network {name!r} makes no sense. Give plastic layers (M, A, a sequence such as MMA, or Stack), "
+            "then optionally a readout: -FC, -Nonl, -Memo(M), -Memo(A), -Dyn(M) or -Dyn(A)."
+        )
+    letters = match["layers"].replace("stack", "s") + (match["rule"] or "")
+    if len(letters) > MOST_LAYERS:
+        raise UserError(f"The network has {len(letters)} plastic layers; the limit is {MOST_LAYERS}.")
+    if widths is None:
+        if size < len(letters):
+            raise UserError(
+                f"size={size} is too small to give each of {name}'s {len(letters)} layers a unit."
+            )
+        widths = [(size + len(letters) - 1 - index) // len(letters) for index in range(len(letters))]
+    if len(widths) != len(letters):
+        raise UserError(f"{name} has {len(letters)} plastic layers, but widths has {len(widths)} values.")
+    static_width = widths[-1] if match["static"] == "nonl" else 0
+    return Plan([_RULES[letter] for letter in letters], list(widths), match["second"] == "dyn", static_width)
+
+
+class PlasticNetwork(nn.Module):
+    """Plastic layers, then a static readout. The last hidden layer and Stack use the sigmoid, the rest tanh."""
+
+    def __init__(self, inputs: int, plan: Plan, eta: EtaShape) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList()
+        for index, (rule, units) in enumerate(zip(plan.rules, plan.widths, strict=True)):
+            last = index == len(plan.rules) - 1
+            sigmoid = rule == "stack" or (last and not plan.static_width)
+            forgets = last and plan.last_forgets
+            self.layers.append(
+                PlasticLayer(
+                    inputs,
+                    units,
+                    rule,
+                    "sigmoid" if sigmoid else "tanh",
+                    eta,
+                    "none" if forgets else "scalar",
+                )
+            )
+            inputs = units
+        hidden = [_linear(inputs, plan.static_width), nn.Sigmoid()] if plan.static_width else []
+        self.readout = nn.Sequential(*hidden, _linear(inputs, 1))
+
+    @property
+    def plastic_layers(self) -> list[PlasticLayer]:
+        return cast(list[PlasticLayer], list(self.layers))
+
+    def forward(self, x: Tensor, state: Sequence[Tensor] | None = None) -> tuple[Tensor, tuple[Tensor, ...]]:
+        traces = []
+        for index, layer in enumerate(self.layers):
+            x, trace = layer(x, state[index] if state else None)
+            traces.append(trace)
+        return self.readout(x)[..., 0], tuple(traces)
+
+
+def _linear(inputs: int, outputs: int) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    with torch.no_grad():
+        nn.init.xavier_normal_(layer.weight)
+        nn.init.xavier_normal_(layer.bias[:, None])
+    return layer

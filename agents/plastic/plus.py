@@ -1,0 +1,75 @@
+"""`plastic-plus`: a plastic memory behind a learned filter that pools recent frames and gates what is stored."""
+
+import math
+from typing import Annotated, Any
+
+import torch
+from gymnasium import spaces
+from pydantic import Field
+from torch import Tensor, nn
+
+from kenyon.agents.plastic.layer import PlasticLayer
+from kenyon.agents.sequence import BatchSize, LearningRate, SequenceLearner, Width
+
+GATE_GAIN = 10.0  # lets Adam sharpen the gate within a few hundred steps
+
+
+class _Network(nn.Module):
+    """The state is the last few frames and the memory's trace."""
+
+    def __init__(self, inputs: int, size: int, taps: int, gate: bool, sparse_start: bool) -> None:
+        super().__init__()
+        self.filter = nn.Parameter(0.5 ** torch.arange(1, taps + 1.0).div(2))
+        self.gate = nn.Linear(taps, 1) if gate else None
+        self.memory = PlasticLayer(inputs, size, "additive", "sigmoid", eta="neuron", decay="neuron")
+        self.readout = nn.Linear(size, 1)
+        with torch.no_grad():
+            if self.gate:
+                self.gate.weight.zero_()
+                self.gate.bias.zero_()
+            if sparse_start:  # few units answer any one input, and having answered it they fall silent to it
+                self.memory.weight.normal_(0, 4 / math.sqrt(inputs))
+                self.memory.bias.fill_(-5)
+                self.memory.eta.fill_(-10 / inputs)
+                self.memory.decay_logit.fill_(3)
+                self.readout.weight.fill_(-1)
+                self.readout.bias.fill_(1)
+
+    def forward(self, x: Tensor, state: tuple[Tensor, Tensor] | None) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        (batch, steps, inputs), older = x.shape, len(self.filter) - 1
+        recent, trace = state or (x.new_zeros(batch, older, inputs), None)
+        frames = torch.cat([recent, x], 1)
+        delayed = torch.stack([frames[:, older - lag : older - lag + steps] for lag in range(older + 1)])
+        pooled = (self.filter @ delayed.flatten(1)).view_as(x)
+        if self.gate:
+            overlaps = (delayed * x).mean(-1).movedim(0, -1)
+            pooled = pooled * torch.sigmoid(GATE_GAIN * self.gate(overlaps))
+        h, trace = self.memory(pooled, trace)
+        return self.readout(h)[..., 0], (frames[:, steps:].clone(), trace)
+
+
+class PlasticPlus(SequenceLearner):
+    """It is told neither the interval nor where scenes end. `taps` is how many frames its filter spans."""
+
+    def __init__(
+        self,
+        observation_space: spaces.Box,
+        action_space: spaces.Discrete,
+        *,
+        seed: int,
+        device: str = "cpu",
+        size: Width = 143,
+        taps: Annotated[int, Field(ge=1, le=64)] = 8,
+        gate: bool = True,
+        sparse_start: bool = True,
+        lr: LearningRate = 2e-2,
+        batch_size: BatchSize = 4,
+    ) -> None:
+        torch.manual_seed(seed)
+        network = _Network(observation_space.shape[0], size, taps, gate, sparse_start)
+        super().__init__(network, lr, batch_size, device)
+
+    def summary(self) -> dict[str, float]:
+        network: Any = self.network
+        taps = {f"filter_{lag}": value for lag, value in enumerate(network.filter.tolist())}
+        return {"lambda": network.memory.decay.median().item(), **taps}

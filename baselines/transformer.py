@@ -1,0 +1,84 @@
+"""A causal transformer block that attends to a bounded window of frames, with a learned bias for each lag."""
+
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+from torch.nn.functional import pad, scaled_dot_product_attention
+
+from kenyon.agents.sequence import BatchSize, LearningRate, SequenceLearner, Width
+
+
+class _Network(nn.Module):
+    """The state is a ring of the window's keys and values, and the number of frames seen."""
+
+    def __init__(self, inputs: int, size: int, window: int) -> None:
+        super().__init__()
+        self.size, self.window = size, window
+        self.embed = nn.Linear(inputs, size)
+        self.query = nn.Linear(size, size)
+        self.key_value = nn.Linear(size, 2 * size)
+        self.lag_bias = nn.Parameter(torch.zeros(window))
+        self.head = nn.Sequential(nn.Linear(2 * size, 2 * size), nn.ReLU(), nn.Linear(2 * size, 1))
+        # Attention starts out drawn to similar frames, which saves it a long plateau.
+        self.key_value.weight.data[:size] = nn.init.orthogonal_(self.query.weight.data, gain=2)
+        nn.init.orthogonal_(self.embed.weight.data)
+
+    def forward(
+        self, x: Tensor, state: tuple[Tensor, ...] | None
+    ) -> tuple[Tensor, tuple[Tensor, ...] | None]:
+        """Whole episodes from their start, or one frame at a time."""
+        stream = self.embed(x)
+        query, memory = self.query(stream), self.key_value(stream)
+        if x.shape[1] == 1:
+            recalled, state = self._attend_one(query, memory, state)
+        else:
+            recalled = self._attend_all(query, memory)
+        return self.head(torch.cat([stream, recalled], -1))[..., 0], state
+
+    def _attend_all(self, query: Tensor, memory: Tensor) -> Tensor:
+        """Blocks of one window, each with the block before it, so that cost grows only with time."""
+        window, steps = self.window, query.shape[1]
+        spare = -steps % window
+        query = pad(query, (0, 0, 0, spare)).unflatten(1, (-1, window))
+        blocks = pad(memory, (0, 0, window, spare)).unflatten(1, (-1, window))
+        memory = torch.cat([blocks[:, :-1], blocks[:, 1:]], 2)
+        slot = torch.arange(2 * window, device=query.device)
+        return self._attend(query, memory, slot[window:, None] - slot).flatten(1, 2)[:, :steps]
+
+    def _attend_one(
+        self, query: Tensor, memory: Tensor, state: tuple[Tensor, ...] | None
+    ) -> tuple[Tensor, tuple[Tensor, ...]]:
+        streams = len(query)
+        ring, seen = state or (
+            memory.new_zeros(streams, self.window, 2 * self.size),
+            torch.zeros(streams, dtype=torch.int32),
+        )
+        now = int(seen[0]) % self.window
+        ring[:, now] = memory[:, 0]
+        lag = (now - torch.arange(self.window, device=query.device)) % self.window
+        return self._attend(query, ring, lag[None]), (ring, seen + 1)
+
+    def _attend(self, query: Tensor, memory: Tensor, lag: Tensor) -> Tensor:
+        """Before an episode's start the window holds zeros. The bias is scaled so that Adam moves it quickly."""
+        bias = 10 * self.lag_bias[lag.clamp(0, self.window - 1)]
+        bias = bias.masked_fill((lag < 0) | (lag >= self.window), -torch.inf)
+        return scaled_dot_product_attention(query, *memory.split(self.size, -1), bias)
+
+
+class Transformer(SequenceLearner):
+    """`window` counts frames."""
+
+    def __init__(
+        self,
+        observation_space: spaces.Box,
+        action_space: spaces.Discrete,
+        *,
+        seed: int,
+        device: str = "cpu",
+        size: Width = 28,
+        window: Width = 64,
+        lr: LearningRate = 1e-2,
+        batch_size: BatchSize = 8,
+    ) -> None:
+        torch.manual_seed(seed)
+        super().__init__(_Network(observation_space.shape[0], size, window), lr, batch_size, device)

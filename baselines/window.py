@@ -1,0 +1,21 @@
+"""A lookup table: keep the last R scenes and compare. It bounds what a learned memory can do."""
+
+import numpy as np
+from gymnasium import spaces
+
+from kenyon.agents.pooling import ScenePooler
+
+
+class Window(ScenePooler):
+    unranked = "a lookup table, shown as a bound"
+
+    def __init__(self, observation_space: spaces.Box, action_space: spaces.Discrete, *, seed: int) -> None:
+        super().__init__(observation_space)
+
+    def blank_memory(self, streams: int) -> np.ndarray:
+        return np.zeros((streams, self.interval, self.size), self.sum_type)
+
+    def familiarity(self, scenes: np.ndarray, memory: np.ndarray, number: int) -> np.ndarray:
+        gaps = np.subtract(memory, scenes[:, None], dtype=np.float32)
+        memory[:, number % self.interval] = scenes
+        return -np.einsum("swi,swi->sw", gaps, gaps).min(1)
