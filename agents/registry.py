@@ -1,7 +1,7 @@
 """Finding an agent by name. Built-in ones are named by string, so listing them imports nothing."""
 
 import hashlib
-import importlib
+import importlib.util
 import sys
 from functools import reduce
 from importlib.metadata import EntryPoint, entry_points
@@ -106,7 +106,9 @@ def load_agent(agent: str | type | AgentFile) -> type:
     elif ":" in agent:
         target = agent
     elif point := plugins().get(agent):
-        target = f"{point.module}:{point.attr}"
+        target = point.value.partition("[")[0].replace(" ", "")  # without any [extras]
+        if ":" not in target:
+            raise UserError(f"The entry point of {agent} is {point.value!r}, which is not module:Class.")
     elif agent.endswith(".py"):
         raise UserError(f"Name the class too: {agent}:ClassName.")
     else:
@@ -156,7 +158,8 @@ def _defined_in(value: object, module: ModuleType) -> bool:
 
 
 def _import(name: str) -> ModuleType:
-    _look_in(Path.cwd())
+    if not importlib.util.find_spec(name.partition(".")[0]):
+        _look_in(Path.cwd())
     return importlib.import_module(name)
 
 

@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
 
@@ -58,7 +57,7 @@ class ClassExperience:
 
     def batches(self, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """One shuffled pass, in fresh arrays. The first has the order that the environment shows."""
-        if not isinstance(size, Integral) or size < 1:
+        if not isinstance(size, int | np.integer) or size < 1:
             raise UserError(f"A batch size must be a whole number of at least 1, not {size!r}.")
         order = np.arange(len(self)) if self._first_pass else self._rng.permutation(len(self))
         self._first_pass = False
@@ -85,11 +84,11 @@ class ClassStream:
     ) -> None:
         count = len(dataset.classes)
         experiences = min(DEFAULT_EXPERIENCES, count) if experiences is None else experiences
-        if not isinstance(experiences, Integral) or not 1 <= experiences <= count:
+        if not isinstance(experiences, int | np.integer) or not 1 <= experiences <= count:
             raise UserError(
                 f"experiences must be a whole number from 1 to the {count} classes, not {experiences!r}."
             )
-        if not isinstance(order_seed, Integral) or order_seed < 0:
+        if not isinstance(order_seed, int | np.integer) or order_seed < 0:
             raise UserError(f"order_seed must be a whole number of at least 0, not {order_seed!r}.")
         if split not in ("test", "validation"):
             raise unknown_name("split", str(split), ("test", "validation"))
@@ -207,7 +206,9 @@ def _arrival(class_order: ClassOrder, names: tuple[str, ...], order_seed: int) -
     # Whole numbers are first read as names, since the labels of an .npz may be numbers with gaps.
     if sorted(map(str, listed)) == sorted(names):
         return np.array([index_of[str(name)] for name in listed])
-    if all(isinstance(item, Integral) for item in listed) and sorted(listed) == list(range(len(names))):
+    if all(isinstance(item, int | np.integer) for item in listed) and sorted(listed) == list(
+        range(len(names))
+    ):
         return np.array(listed)
     for item in listed:
         if isinstance(item, str) and item not in index_of:

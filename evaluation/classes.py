@@ -48,7 +48,7 @@ class ClassTask:
         self.params = dict(settings)
         backbone = str(self.params["backbone"] or DEFAULT_BACKBONE)
         self._dataset = open_dataset(builtin, self.params.pop("data"), backbone, device)
-        self.params["backbone"] = getattr(self._dataset, "backbone", backbone)
+        self.params["backbone"] = self._dataset.backbone
         self.fingerprint = self._dataset.fingerprint
         self.params["experiences"] = len(self.stream(0).groups)
 

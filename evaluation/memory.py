@@ -66,15 +66,17 @@ def _named_parts(holder: object) -> Iterable[tuple[str, object]]:
     ]
     parts = {name: getattr(holder, name, None) for name in slots} | getattr(holder, "__dict__", {})
     for name in ("_parameters", "_buffers", "_modules"):  # where a torch module keeps its attributes
-        if isinstance(parts.get(name), dict):
-            parts |= parts.pop(name)
+        if isinstance(inner := parts.get(name), dict):
+            del parts[name]
+            parts |= inner
     return parts.items()
 
 
 class _Scale:
     def __init__(self, holder: object) -> None:
         self._holder = holder
-        self._package = type(holder).__module__.partition(".")[0]
+        # An agent's own package is no library, even when it is installed.
+        self._package = type(holder).__module__.partition(".")[0] if hasattr(holder, "learn") else None
         # Holding each object keeps its id from being reused.
         self._seen = {id(item): item for item in (holder, getattr(holder, "__dict__", None))}
         self._loose: Counter[str] = Counter()

@@ -2,9 +2,9 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
-from numbers import Integral
+from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -15,7 +15,7 @@ from kenyon.agents.registry import AgentFile, agent_name, load_agent, portable
 from kenyon.envs import UserError
 from kenyon.envs.registration import ENVIRONMENTS, full_env_id
 from kenyon.evaluation.source import agent_source, names_code
-from kenyon.evaluation.tasks import LastTask
+from kenyon.evaluation.tasks import LastTask, task_defaults
 from kenyon.leaderboard.schema import Agent, Env
 
 DEFAULT_SEEDS = 5
@@ -57,8 +57,9 @@ def make_plan(request: Request, tasks: LastTask, device: str = "cpu") -> Plan:
     loadable = portable(request.agent)
     cls, name = load_agent(loadable), agent_name(request.agent)
     _check_pairing(cls, name, env_id)
-    given = checked_settings(cls, request.agent_params)
     defaults = {key: setting.default for key, setting in settings_of(cls).items()}
+    _check_owners(request, defaults.keys(), task_defaults(env_id).keys())
+    given = checked_settings(cls, request.agent_params)
     settings = defaults | given
     fingerprints = getattr(cls, "fingerprints", {})
     params = {
@@ -93,12 +94,12 @@ def make_plan(request: Request, tasks: LastTask, device: str = "cpu") -> Plan:
 
 def checked_seeds(seeds: int | Iterable[int]) -> tuple[int, ...]:
     """A count N stands for the seeds 0..N-1."""
-    if isinstance(seeds, Integral):
-        seeds = range(min(int(seeds), MAX_SEEDS + 1))
-    listed = tuple(seeds) if isinstance(seeds, Iterable) else ()
+    if isinstance(seeds, int | np.integer):
+        seeds = range(int(seeds))
+    listed = tuple(islice(seeds, MAX_SEEDS + 1)) if isinstance(seeds, Iterable) else ()
     if not 1 <= len(listed) <= MAX_SEEDS:
         raise UserError(f"Ask for 1 to {MAX_SEEDS} seeds, as a count or a list.")
-    if not all(isinstance(seed, Integral) and 0 <= int(seed) <= MAX_SEED for seed in listed):
+    if not all(isinstance(seed, int | np.integer) and 0 <= int(seed) <= MAX_SEED for seed in listed):
         raise UserError(f"Each seed must be a whole number from 0 to {MAX_SEED}.")
     if len(set(listed)) < len(listed):
         raise UserError("A seed is listed twice, which would make the interval look narrower than it is.")
@@ -133,6 +134,13 @@ def _is_plain(value: Any) -> bool:
     if isinstance(value, str):
         return not os.path.isfile(value) and (names_code(value) or os.sep not in value)  # noqa: PTH113
     return isinstance(value, None | bool | int | float)
+
+
+def _check_owners(request: Request, of_agent: Set[str], of_env: Set[str]) -> None:
+    for name in sorted(request.agent_params.keys() & (of_env - of_agent)):
+        raise UserError(f"{name} is a setting of the environment: use --env-set, or env_params in Python.")
+    for name in sorted(request.env_params.keys() & (of_agent - of_env)):
+        raise UserError(f"{name} is a setting of the agent: use --set, or agent_params in Python.")
 
 
 def _check_pairing(cls: type, name: str, env_id: str) -> None:

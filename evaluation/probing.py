@@ -76,7 +76,7 @@ class Probe(ABC):
             after.append(_digest(agent))
             growth.append(sum(weigh(agent).values()) - size)
         drifted = before[0] == before[1] and after[0] != after[1]
-        return drifted or min(growth) > HARMLESS_GROWTH or not np.array_equal(*answers)
+        return drifted or min(growth) > HARMLESS_GROWTH or not np.array_equal(answers[0], answers[1])
 
     def _stage(self, agent: Any, stage: int) -> None:
         self.trial.reseed(stage + 1)

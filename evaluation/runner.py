@@ -97,8 +97,6 @@ class Runner:
                 jobs.append(Job(result.plan, seed, checkpoint, options.weights and bool(result.saved)))
                 owners.append(result)
             self._finish_if_complete(result, options)
-        if jobs and options.out:
-            _check_writable(options.out)
 
         finished = run_jobs(jobs, options, self._tasks, self._report)
         with self.display.counting(len(jobs)), closing(finished):
@@ -138,6 +136,7 @@ class Runner:
 def _resumed(plan: Plan, options: Options) -> Result:
     if options.out is None:
         return Result(plan, None)
+    _check_writable(options.out)
     saved = SavedRuns(options.out, plan)
     if options.fresh:
         saved.forget_progress()

@@ -25,6 +25,8 @@ from kenyon.evaluation.trial import Checkpoint
 
 CONNECT_SECONDS = 10
 
+_DIED = "Its process died: it crashed, was killed or ran out of memory."
+
 # The global generators are shared by all the threads of a Dask worker.
 _ONE_SEED_AT_A_TIME = threading.Lock()
 
@@ -52,7 +54,7 @@ def run_jobs(jobs: list[Job], options: Options, tasks: LastTask, report: Report)
     if not jobs:
         return
     if options.scheduler:
-        yield from _on_cluster(dict(enumerate(jobs)), options)
+        yield from _on_cluster(jobs, options)
     elif options.jobs > 1 and len(jobs) > 1:
         yield from _in_processes(dict(enumerate(jobs)), options)
     else:
@@ -97,9 +99,9 @@ def _follow_parent(parent: int) -> None:
 
 
 def _in_worker(
-    index: int, job: Job, options: Options, session: str, parent: int
+    index: int, job: Job, options: Options, session: str, parent: int | None = None
 ) -> tuple[int, Done | Failure]:
-    if not options.scheduler:
+    if parent is not None:
         _follow_parent(parent)
     with _ONE_SEED_AT_A_TIME, redirect_stdout(sys.stderr):
         outcome = _attempt(job, options, _worker_tasks(session), lambda fraction, status: None)
@@ -137,14 +139,13 @@ def _in_processes(waiting: dict[int, Job], options: Options) -> Finished:
             if len(chosen) > 1:
                 suspects = list(waiting)[:processes]
             elif waiting.pop(chosen[0], None):
-                yield chosen[0], Failure("Its process died: it crashed, was killed or ran out of memory.")
+                yield chosen[0], Failure(_DIED)
     # A worker that stayed would run the next call with the modules that it has already imported.
     get_reusable_executor(reuse=True).shutdown()
 
 
-def _on_cluster(waiting: dict[int, Job], options: Options) -> Finished:
-    from joblib import parallel_config
-
+def _on_cluster(jobs: list[Job], options: Options) -> Finished:
+    """Not through joblib's backend, which ignores a lone worker and hangs on a job that kills its workers."""
     distributed = import_extra("distributed", "dask")
     try:
         client = distributed.Client(options.scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -153,9 +154,26 @@ def _on_cluster(waiting: dict[int, Job], options: Options) -> Finished:
             f"No Dask scheduler answered at {options.scheduler}. Start one with `dask scheduler`, and give "
             "its address."
         ) from error
-    with client, parallel_config("dask", client=client):
+    with client:
         try:
-            yield from _through_joblib(waiting, list(waiting), options, processes=-1)
-        except Exception as error:  # no worker, one without kenyon, or a job that killed several
-            failure = Failure(f"The Dask cluster stopped: {cause_of(error)}")
-            yield from ((index, failure) for index in waiting)
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError:
+            raise UserError(
+                f"The scheduler has no worker. Start some: dask worker {options.scheduler}"
+            ) from None
+        session = uuid.uuid4().hex
+        futures = {
+            client.submit(
+                partial(_in_worker, index, job, options, session), key=f"kenyon-{session}-{index}"
+            ): index
+            for index, job in enumerate(jobs)
+        }
+        for future in distributed.as_completed(futures, loop=client.loop):
+            index = futures.pop(future)
+            try:
+                outcome = future.result()[1]
+            except distributed.KilledWorker:
+                outcome = Failure(_DIED)
+            except Exception as error:  # the scheduler is gone, or a worker lacks kenyon
+                outcome = Failure(f"Dask could not run it: {cause_of(error)}")
+            yield index, outcome

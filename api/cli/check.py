@@ -23,8 +23,8 @@ def check(
     from kenyon.evaluation.check import check_agent
 
     agent_params, env_params = options.assignments(settings), options.assignments(env_settings, data)
-    if env_params and not env:
-        env = "kenyon/ClassIncremental-v0" if data else None
+    if data and not env:
+        env = "kenyon/ClassIncremental-v0"
     with options.training(None):
         findings = check_agent(agent, env, agent_params, env_params)
     for env_id, found in findings.items():

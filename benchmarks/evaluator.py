@@ -1,0 +1,91 @@
+"""The evaluator's own cost, how it grows, and what --jobs gains."""
+
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from generated import write_features
+from timing import REAL_DATA, Comparison, best_seconds
+
+import kenyon
+
+CLASSES = "kenyon/SplitCIFAR100-v0"
+
+
+class Trivial:
+    """Reads every sample and answers 0, so that all the time is the evaluator's."""
+
+    def __init__(self, observation_space: Any, action_space: Any, *, seed: int, work: int = 0) -> None:
+        self.work = work
+
+    def learn(self, experience: Any) -> None:
+        for _ in experience.batches(32):
+            pass
+        sum(range(self.work))
+
+    def act(self, observations: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
+        return np.zeros(len(observations), np.int64), state
+
+
+def measure() -> Iterator[Comparison]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        cifar = REAL_DATA / "cifar100-resnet18.npz" if REAL_DATA else write_features(folder, 50_000, 100)
+        usual = _evaluate(CLASSES, data=cifar)
+        yield Comparison(
+            "a trivial agent on CIFAR-100 features", "Avalanche's loaders", usual, _avalanche(cifar)
+        )
+
+        tenth = _evaluate(CLASSES, data=write_features(folder, 5000, 100))
+        whole = _evaluate(CLASSES, data=write_features(folder, 50_000, 100))
+        yield Comparison("10× the samples", "ten runs of the smaller", whole, 10 * tenth)
+        many = _evaluate(CLASSES, data=write_features(folder, 50_000, 1000))
+        yield Comparison("10× the classes and samples", "ten runs of the smaller", many, 10 * tenth)
+        short, long = (_evaluate("kenyon/SceneDetection-v0", interval=r, patience=1) for r in (5, 50))
+        yield Comparison("10× the interval", "ten runs of the smaller", long, 10 * short)
+
+        run = ["run", CLASSES, f"{__file__}:Trivial", "--data", str(write_features(folder, 500, 100))]
+        run += ["--seeds", "4", "--set", "work=10000000", "--fresh", "--out", name, "--jobs"]
+        two, one = (_command([*run, jobs], repeat=1) for jobs in ("2", "1"))
+        yield Comparison("kenyon run, four busy seeds, --jobs 2", "--jobs 1", two, one)
+
+    bare = best_seconds(lambda: subprocess.run([sys.executable, "-c", "import gymnasium"], check=True))
+    for word in ("--help", "list"):
+        yield Comparison(f"kenyon {word}", "importing Gymnasium", _command([word]), bare)
+
+
+def _evaluate(env: str, **env_params: Any) -> float:
+    return best_seconds(partial(kenyon.evaluate, env, Trivial, 1, env_params=env_params), repeat=2)
+
+
+def _command(words: list[str], repeat: int = 3) -> float:
+    command = [sys.executable, "-m", "kenyon", *words]
+    return best_seconds(lambda: subprocess.run(command, check=True, capture_output=True), repeat)
+
+
+def _avalanche(data: Path) -> float:
+    """The same reading, through Avalanche's own benchmark and torch's loader, with no model and no metric."""
+    import torch
+    from avalanche.benchmarks import nc_benchmark
+    from torch.utils.data import DataLoader, TensorDataset
+
+    def read() -> None:
+        arrays, parts = np.load(data), []
+        for split in ("train", "test"):
+            labels = torch.from_numpy(arrays[f"{split}_y"]).long()
+            parts.append(TensorDataset(torch.from_numpy(arrays[f"{split}_x"]).float(), labels))
+            parts[-1].targets = labels.tolist()  # type: ignore[attr-defined]
+        benchmark = nc_benchmark(*parts, n_experiences=25, task_labels=False, seed=0)
+        for seen, experience in enumerate(benchmark.train_stream, 1):
+            list(DataLoader(experience.dataset, 32, shuffle=True))
+            for test in benchmark.test_stream[:seen]:
+                list(DataLoader(test.dataset, 1024))
+
+    with warnings.catch_warnings(record=True):
+        return best_seconds(read, repeat=1)

@@ -1,0 +1,154 @@
+"""Results are the same however they are run."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+import kenyon
+from kenyon.agents.registry import load_agent
+from kenyon.envs import UserError
+from kenyon.evaluation import workers
+from kenyon.evaluation.options import Options
+from kenyon.evaluation.plan import Request
+from kenyon.evaluation.runner import Runner
+from kenyon.leaderboard.store import read_entries
+
+FAULTY = """
+class Agent(Means):
+    def __init__(self, *spaces, fault="", **rest):
+        super().__init__(*spaces, **rest)
+        self.fault = fault
+
+    def before(self, experience):
+        Path(__file__).with_name(f"pid {os.getpid()}").touch()
+        if (self.seed, experience.index) == (1, 2):
+            once = Path(__file__).with_name("die once")
+            if once.exists():
+                once.unlink()
+                os.kill(os.getpid(), 9)
+            exec(self.fault)
+"""
+
+
+def pids(folder):
+    return {int(path.name.split()[1]) for path in folder.glob("pid *")}
+
+
+def test_a_failing_run_and_a_dying_one_spoil_no_other(agent_file, evaluate, figures, blobs, tmp_path):
+    agent, runner = agent_file(FAULTY), Runner(Options(tmp_path / "out", jobs=2))
+    faults = ("os._exit(1)", "[][0]", "")
+    plans = [
+        runner.plan(Request("ClassIncremental-v0", agent, 2, {"fault": f}, {"data": blobs})) for f in faults
+    ]
+    died, raised, finished = runner.run(plans)
+    assert "seed 1: Its process died" in died.problem() and "seed 1: IndexError" in raised.problem()
+    assert list(died.seeds) == list(raised.seeds) == [0] and os.getpid() not in pids(tmp_path)
+    assert read_entries(tmp_path / "out")[0] == [finished.entry]
+    assert figures(finished.entry) == figures(evaluate(agent, 2))
+
+
+def test_a_class_registered_in_a_script_runs_in_workers(agent_file, evaluate, figures, monkeypatch):
+    class Local:
+        def __init__(self, observation_space, action_space, *, seed):
+            self.seed = seed
+
+        def learn(self, experience): ...
+
+        def act(self, observations, state):
+            return [self.seed] * len(observations), state
+
+    monkeypatch.setattr("kenyon.agents.registry._registered", {})
+    kenyon.register_agent("local", Local)
+    assert load_agent("local") is Local
+    assert figures(evaluate("local", 2, jobs=2)) == figures(evaluate(Local, 2))
+
+
+def test_workers_stop_when_their_parent_is_killed(agent_file, blobs, tmp_path):
+    agent = agent_file(FAULTY.replace("(self.seed, experience.index) == (1, 2)", "True"))
+    command = [
+        sys.executable,
+        "-m",
+        "kenyon",
+        "run",
+        "ClassIncremental-v0",
+        agent,
+        "--jobs",
+        "2",
+        "--data",
+        blobs,
+    ]
+    with subprocess.Popen(
+        [*command, "--set", "fault=time.sleep(100)"], cwd=tmp_path, stderr=subprocess.DEVNULL
+    ) as run:
+        while len(pids(tmp_path)) < 2 and run.poll() is None:
+            time.sleep(0.05)
+        children = [psutil.Process(pid) for pid in pids(tmp_path)]
+        run.kill()
+    _, alive = psutil.wait_procs(children, timeout=3)
+    assert len(children) == 2 and all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+
+
+@pytest.fixture
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with distributed.LocalCluster(n_workers=0, **settings) as scheduler:
+        yield scheduler.scheduler_address
+
+
+def test_dask_survives_a_killed_worker(cluster, agent_file, evaluate, figures, tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "dask",
+        "worker",
+        cluster,
+        "--host",
+        "127.0.0.1",
+        "--no-nanny",
+        "--no-dashboard",
+    ]
+    processes = [subprocess.Popen([*command, "--nthreads", "2"], stderr=subprocess.DEVNULL) for _ in range(2)]
+    try:
+        with pytest.importorskip("distributed").Client(cluster) as client:
+            client.wait_for_workers(2, timeout=120)
+        (tmp_path / "die once").touch()
+        entry = evaluate(agent := agent_file(FAULTY), 6, scheduler=cluster, out=tmp_path / "out")
+        assert {process.poll() for process in processes} == {None, -9}
+        assert pids(tmp_path) == {process.pid for process in processes}
+        assert figures(entry) == figures(evaluate(agent, 6))
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_missing_scheduler_or_worker_is_named(cluster, agent_file, evaluate, monkeypatch):
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.5)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(UserError, match="No Dask scheduler answered"):
+            evaluate(agent_file(), scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 2)
+    with pytest.raises(UserError, match="has no worker"):
+        evaluate(agent_file(), scheduler=cluster)
+
+
+def test_a_missing_extra_is_named(agent_file, evaluate, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(UserError, match="'dask' extra"):
+        evaluate(agent_file(), scheduler="unused")
+
+
+def test_two_commands_share_a_folder(agent_file, evaluate, figures, blobs, tmp_path):
+    command = [sys.executable, "-m", "kenyon", "run", "ClassIncremental-v0", agent_file(), "--data", blobs]
+    runs = [subprocess.Popen([*command, "--seeds", seeds], cwd=tmp_path) for seeds in ("8", "6")]
+    assert [run.wait() for run in runs] == [0, 0]
+    [entry], problems = read_entries(tmp_path / "results")
+    assert figures(entry) == figures(evaluate(agent_file(), 8)) and not problems
+    assert all((tmp_path / "results" / run.weights).exists() for run in entry.runs)
