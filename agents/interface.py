@@ -1,5 +1,6 @@
 """What the evaluator asks of an agent. No base class is needed: two methods are enough."""
 
+import dataclasses
 import inspect
 import math
 import typing
@@ -49,7 +50,13 @@ def build_agent(
 
 def settings_of(cls: type) -> dict[str, Setting]:
     """The constructor's own keyword parameters, and its parents' where it passes on `**kwargs`."""
-    return {name: setting for name, setting in _constructor(cls)[0].items() if name not in _FROM_EVALUATOR}
+    settings = {
+        name: setting for name, setting in _constructor(cls)[0].items() if name not in _FROM_EVALUATOR
+    }
+    for field in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ():
+        if field.name in settings and callable(field.default_factory):
+            settings[field.name] = settings[field.name]._replace(default=field.default_factory())
+    return settings
 
 
 def checked_settings(cls: type, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -81,6 +81,8 @@ class ClassTask:
             trial.report((seen - 1) / count, f"experience {seen} of {count}")
             trial.reseed(seen)
             agent.learn(experience)
+            if seen == 1:
+                weights_of(agent)  # a malformed state_dict is refused now, and not after the whole run
             progress.memory = max(progress.memory, weigh(agent), key=lambda parts: sum(parts.values()))
             progress.matrix.append(np.nan_to_num(stream.test(predict, seen)).tolist())
             progress.drawn += drawn.total()

@@ -37,7 +37,9 @@ def summary_of(agent: Any) -> dict[str, float]:
 
 
 def _array(name: str, value: Any) -> np.ndarray:
-    array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value, order="C")
+    if hasattr(value, "detach"):  # a tensor; NumPy has no bfloat16
+        value = (value.float() if "bfloat16" in str(value.dtype) else value).detach().cpu()
+    array = np.asarray(value, order="C")
     if array.dtype.kind not in "biuf":
         raise UserError(
             f"state_dict()[{name!r}] is a {type(value).__name__}, not an array of numbers. "

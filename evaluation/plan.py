@@ -2,8 +2,10 @@
 
 import math
 import os
+import re
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
+from enum import Enum
 from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any
@@ -21,6 +23,7 @@ from kenyon.leaderboard.schema import Agent, Env
 DEFAULT_SEEDS = 5
 MAX_SEEDS = 1000
 MAX_SEED = 2**32 - 1
+LONGEST_DESCRIPTION = 500
 
 _TASK_NAMES = {"classes": "class-incremental", "scenes": "scene"}
 
@@ -110,6 +113,10 @@ def as_json(value: Any) -> Any:
     """A setting as an entry shows it: no folder, and no address in memory."""
     if isinstance(value, np.generic | np.ndarray):
         return as_json(value.tolist())
+    if isinstance(value, Enum):
+        return as_json(value.value)
+    if isinstance(value, set | frozenset):
+        return sorted(map(as_json, value), key=repr)
     if isinstance(value, Mapping):
         return {str(key): as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
@@ -122,7 +129,7 @@ def as_json(value: Any) -> Any:
         return Path(value).name
     if isinstance(value, None | bool | int | float | str):
         return value
-    return getattr(value, "__qualname__", type(value).__qualname__)
+    return getattr(value, "__qualname__", None) or re.sub(r" at 0x\w+", "", repr(value))[:LONGEST_DESCRIPTION]
 
 
 def _is_plain(value: Any) -> bool:
@@ -133,7 +140,7 @@ def _is_plain(value: Any) -> bool:
         return all(map(_is_plain, value))
     if isinstance(value, str):
         return not os.path.isfile(value) and (names_code(value) or os.sep not in value)  # noqa: PTH113
-    return isinstance(value, None | bool | int | float)
+    return isinstance(value, None | bool | int | float | Enum)
 
 
 def _check_owners(request: Request, of_agent: Set[str], of_env: Set[str]) -> None:

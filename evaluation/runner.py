@@ -60,14 +60,17 @@ def evaluate(
     scheduler: str | None = None,
     device: str = "cpu",
     threads: int = 1,
+    fresh: bool = False,
     progress: bool = False,
 ) -> Entry:
     """Evaluate an agent, given as a class or by name, and return its entry.
 
     `seeds` is a count or a list. With `out`, the entry and weights are saved in that folder, and seeds
-    that are already there are not run again.
+    that are already there are not run again, unless `fresh` is set.
     """
-    runner = Runner(Options(None if out is None else Path(out), jobs, scheduler, device, threads), progress)
+    runner = Runner(
+        Options(None if out is None else Path(out), jobs, scheduler, device, threads, fresh), progress
+    )
     plan = runner.plan(Request(env, agent, seeds, agent_params or {}, env_params or {}))
     return runner.run([plan])[0].entry_or_raise()
 

@@ -75,12 +75,8 @@ class SavedRuns:
         return None
 
     def finished_seeds(self) -> dict[int, SeedResult]:
-        """Every seed that is done, asked for or not."""
-        results = {}
-        if entry := self.current_entry():
-            for index, run in enumerate(entry.runs):
-                metrics = {name: metric.values[index] for name, metric in entry.metrics.items()}
-                results[entry.seeds[index]] = SeedResult(metrics=metrics, run=run)  # type: ignore[arg-type]
+        """The plan's seeds that are done, and any others that its entry holds."""
+        results = _seeds_of(self.current_entry())
         for seed in self._plan.seeds if self._plan.reusable else ():
             with suppress(FileNotFoundError, ValidationError):
                 results[seed] = SeedResult.model_validate_json(self._progress(seed, "result").read_bytes())
@@ -100,10 +96,17 @@ class SavedRuns:
     def save_entry(self, entry: Entry) -> bool:
         """False where an entry with more seeds stays in its place. The seeds are then kept for later."""
         old = self._stored_entry()
+        # An entry of this plan with other seeds may be replaced, but its seeds are kept for later.
+        others = [
+            result for seed, result in _seeds_of(self.current_entry()).items() if seed not in entry.seeds
+        ]
+        if old and len(old.seeds) <= len(entry.seeds):
+            for result in others:
+                self.save_seed(result, weights=None)
         if read_entry(save_entry(entry, self._folder)) != entry:
             return False
         self.forget_progress()
-        for name in _weight_files(old) - _weight_files(entry):
+        for name in _weight_files(old) - _weight_files(entry) - {result.run.weights for result in others}:
             if name.startswith(self.entry_path.stem):
                 (self._folder / name).unlink(missing_ok=True)
         return True
@@ -121,6 +124,15 @@ class SavedRuns:
 
     def _progress(self, seed: int, kind: str) -> Path:
         return self._folder / PROGRESS_FOLDER / f"{self._stem}_seed{seed}.{kind}"
+
+
+def _seeds_of(entry: Entry | None) -> dict[int, SeedResult]:
+    if entry is None:
+        return {}
+    metrics = [
+        {name: metric.values[i] for name, metric in entry.metrics.items()} for i in range(len(entry.seeds))
+    ]
+    return {seed: SeedResult(metrics=metrics[i], run=entry.runs[i]) for i, seed in enumerate(entry.seeds)}
 
 
 def _weight_files(entry: Entry | None) -> set[str]:

@@ -19,11 +19,14 @@ _AGENT_PACKAGES = ("kenyon.agents.", "kenyon.baselines.")
 _NOT_AGENT_CODE = ("kenyon.agents.registry", "kenyon.agents.interface")
 _CODE_REFERENCE = re.compile(r"(.+\.py|[^\W\d][\w.]*):[^\W\d][\w.]*", re.DOTALL)
 
+_first_texts: dict[str, tuple[object, str]] = {}
+
 
 @dataclass(frozen=True)
 class Source:
     digest: str
-    # False for a class made in a notebook or inside a function: files do not tell what it does.
+    # False where files do not tell what the class does: it was made in a notebook or inside a function, or
+    # one of its files was edited after it was imported.
     complete: bool
     imports_torch: bool
 
@@ -46,24 +49,24 @@ def agent_source(cls: type, settings: Iterable[object] = ()) -> Source:
         pending.append(("", Path(place)) if place.endswith(".py") else (place, _file_of(place)))
 
     texts: dict[Path, str] = {}
-    imports_torch = False
+    imports_torch = stale = False
     while pending:
         name, file = pending.pop()
         if file is None or file in texts or not file.is_file():
             continue
-        if file.suffix != ".py":  # a compiled extension
-            texts[file] = hashlib.sha256(file.read_bytes()).hexdigest()
-            continue
         parent = name if file.stem == "__init__" else name.rpartition(".")[0]
         texts[file], imports = _parsed(file.read_bytes(), parent)
+        stale |= _edited_since_import(name, texts[file])
         for imported in imports:
             imports_torch |= imported.partition(".")[0] == "torch" and not name.startswith("kenyon.")
             if _is_agent_code(imported, found := _file_of(imported), package):
                 pending.append((imported, found))
 
-    complete = _file_of(cls.__module__) in texts and "<locals>" not in cls.__qualname__
+    current = getattr(sys.modules.get(cls.__module__), cls.__name__, None) is cls
+    complete = current and not stale and _file_of(cls.__module__) in texts
     digest = hashlib.sha256("\0".join([cls.__qualname__, *sorted(texts.values())]).encode())
     if not complete:
+        digest.update(b"as loaded")
         for method in filter(inspect.isfunction, vars(cls).values()):
             digest.update(marshal.dumps(method.__code__.replace(co_filename=""), 2))
     return Source(digest.hexdigest()[:16], complete, imports_torch)
@@ -81,6 +84,16 @@ def is_library(package: str) -> bool:
 def is_installed(file: Path) -> bool:
     folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
     return any(file.is_relative_to(folder) for folder in folders)
+
+
+def _edited_since_import(name: str, text: str) -> bool:
+    """Whether the module had other text when it was first hashed. Reloading gives it a new spec."""
+    spec = getattr(sys.modules.get(name), "__spec__", None)
+    if spec is None:
+        return False
+    if _first_texts.get(name, (None,))[0] is not spec:
+        _first_texts[name] = spec, text
+    return _first_texts[name][1] != text
 
 
 def _is_agent_code(module: str, file: Path | None, package: str) -> bool:
@@ -111,7 +124,10 @@ def _file_of(module: str) -> Path | None:
 
 @lru_cache(maxsize=256)
 def _parsed(text: bytes, package: str) -> tuple[str, tuple[str, ...]]:
-    tree = ast.parse(text)
+    try:
+        tree = ast.parse(text)
+    except (SyntaxError, ValueError):  # a compiled extension, or a file whose import will say what is wrong
+        return hashlib.sha256(text).hexdigest(), ()
     return _without_docstrings(tree), tuple(_imports(tree, package))
 
 

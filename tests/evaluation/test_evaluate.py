@@ -135,6 +135,35 @@ def test_a_setting_that_is_a_path_is_recorded_by_its_fingerprint(agent_file, eva
     assert "--set table=PATH" in entry.provenance.command
 
 
+def test_defaults_of_any_kind_are_recorded(agent_file, evaluate):
+    code = """
+        import dataclasses, enum, torch
+        Rule = enum.Enum("Rule", {"ADD": "add", "MULTIPLY": "multiply"})
+
+        @dataclasses.dataclass
+        class Agent(Means):
+            observation_space: object
+            action_space: object
+            seed: int
+            rule: Rule = Rule.ADD
+            widths: list[int] = dataclasses.field(default_factory=lambda: [4, 2])
+            limit: float = np.inf
+            dtype: torch.dtype = torch.bfloat16
+            activation: object = np.tanh
+
+            def __post_init__(self):
+                super().__init__(self.observation_space, self.action_space, seed=self.seed)
+            def state_dict(self): return {"half": torch.ones(2, dtype=self.dtype, requires_grad=True)}
+        """
+    assert evaluate(agent_file(code), 1, {"rule": "multiply"}).agent.params == {
+        "rule": "multiply",
+        "widths": [4, 2],
+        "limit": "inf",
+        "dtype": "torch.bfloat16",
+        "activation": "tanh",
+    }
+
+
 def test_a_trivial_agent_on_real_cifar(real_data, agent_file):
     code = """
         class Agent(Means):

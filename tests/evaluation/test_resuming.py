@@ -57,6 +57,13 @@ def test_finished_seeds_are_reused(agent_file, evaluate, learned, figures, tmp_p
     assert figures(four) == figures(evaluate(agent, 4))
 
 
+def test_seeds_run_one_at_a_time_add_up(agent_file, evaluate, learned, tmp_path):
+    agent, out = agent_file(LOGGING), tmp_path / "out"
+    for seeds in ([2], [0], [1], 3):
+        entry = evaluate(agent, seeds, out=out)
+    assert learned() == whole(2, 0, 1) and all((out / run.weights).exists() for run in entry.runs)
+
+
 @pytest.mark.parametrize("change", ["agent setting", "env setting", "data", "code"])
 def test_a_change_never_reuses_a_result(change, agent_file, evaluate, learned, blobs, tmp_path):
     data = dict(np.load(blobs))

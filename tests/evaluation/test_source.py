@@ -26,6 +26,10 @@ def package(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     importlib.invalidate_caches()
     yield folder
+    forget_package()
+
+
+def forget_package():
     for name in [name for name in sys.modules if name.partition(".")[0] == "hashed"]:
         del sys.modules[name]
 
@@ -43,10 +47,22 @@ def package(tmp_path, monkeypatch):
     ],
 )
 def test_the_hash_covers_what_the_agent_is_built_from(package, file, addition, changes):
-    cls = load_agent("hashed.agent:Agent")
-    before = agent_source(cls, ["hashed.model:make"])
-    (package / file).write_text(f"{FILES[file]}\n{addition}")
-    assert before.complete and (agent_source(cls, ["hashed.model:make"]) != before) == changes
+    sources = []
+    for text in (FILES[file], f"{FILES[file]}\n{addition}"):
+        (package / file).write_text(text)
+        forget_package()
+        sources.append(agent_source(load_agent("hashed.agent:Agent"), ["hashed.model:make"]))
+    assert all(source.complete for source in sources) and (sources[0] != sources[1]) == changes
+
+
+def test_an_edit_that_was_not_reloaded_passes_for_neither_version(package):
+    old = load_agent("hashed.agent:Agent")
+    before = agent_source(old)
+    (package / "agent.py").write_text(FILES["agent.py"] + "\nX = 2")
+    stale = agent_source(old)
+    after = agent_source(importlib.reload(sys.modules["hashed.agent"]).Agent)
+    assert before.complete and after.complete and not stale.complete and not agent_source(old).complete
+    assert len({before.digest, stale.digest, after.digest}) == 3
 
 
 def test_the_hash_ignores_the_folder_and_docstrings(agent_file):
