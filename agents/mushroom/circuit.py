@@ -1,13 +1,13 @@
 """What every agent with a Kenyon-cell layer and a readout shares."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
 from kenyon.agents.mushroom.dense import DenseEncoder
 from kenyon.agents.mushroom.encoder import Encoder
-from kenyon.agents.mushroom.limits import load_in_place
+from kenyon.agents.mushroom.limits import MAX_BYTES, load_in_place
 from kenyon.agents.mushroom.synapses import Synapses
 from kenyon.agents.mushroom.winners import Codes
 from kenyon.data.errors import UserError
@@ -29,24 +29,12 @@ class Circuit(Generic[Readout]):
         self, experience: ClassExperience, batch_size: int = 1, epochs: int = 1
     ) -> Iterator[tuple[Codes, np.ndarray]]:
         """Each epoch's codes and labels, in chunks that hold whole batches."""
-        chunk = batch_size * max(1, _CHUNK // batch_size)
-        samples: list[bytes] = []
-        kept = []
-        for x, y in experience.batches(chunk):
-            self.seen[y] = True
-            codes = self.encoder(x)
-            if epochs > 1:
-                samples += map(np.ndarray.tobytes, x)
-                kept.append(codes)
-            yield codes, y
-        if kept:
-            # Later epochs are drawn too, so that the evaluator counts them, but their codes are looked up.
-            row_of = {sample: row for row, sample in enumerate(samples)}
-            cells, activity = map(np.concatenate, zip(*kept, strict=True))
-            for _ in range(1, epochs):
-                for x, y in experience.batches(chunk):
-                    rows = [row_of[sample.tobytes()] for sample in x]
-                    yield Codes(cells[rows], activity[rows]), y
+        room = len(experience) * (4 * self.encoder.features + 8 * self.encoder.winners)
+        encode = _remembering(self.encoder) if epochs > 1 and room <= MAX_BYTES else self.encoder
+        for _ in range(epochs):
+            for x, y in experience.batches(batch_size * max(1, _CHUNK // batch_size)):
+                self.seen[y] = True
+                yield encode(x), y
 
     def act(self, observations: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
         answers = np.empty(len(observations), np.int64)
@@ -65,3 +53,16 @@ class Circuit(Generic[Readout]):
 
     def _state(self) -> dict[str, np.ndarray]:
         return self.encoder.state() | self.readout.state() | {"seen": self.seen}
+
+
+def _remembering(encode: Callable[[np.ndarray], Codes]) -> Callable[[np.ndarray], Codes]:
+    """Looks up the codes of samples that it has met, which makes later epochs cheap."""
+    known: dict[bytes, tuple[np.ndarray, ...]] = {}
+
+    def look_up(x: np.ndarray) -> Codes:
+        keys = [sample.tobytes() for sample in x]
+        if not all(key in known for key in keys):
+            known.update(zip(keys, zip(*encode(x), strict=True), strict=True))
+        return Codes(*map(np.array, zip(*(known[key] for key in keys), strict=True)))
+
+    return look_up

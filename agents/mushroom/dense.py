@@ -26,7 +26,7 @@ class DenseEncoder:
         projection = sparse.csr_array((np.ones(wiring.size), wiring.ravel(), starts), (len(wiring), features))
         variances, axes = np.linalg.eigh((projection.T @ projection).toarray())
         self.to_basis = (axes * np.sqrt(np.maximum(variances, 0))).astype(np.float32)
-        self.features = self.cells = features
+        self.features = self.cells = self.winners = features
         self.length = _ACTIVITY * math.sqrt(len(wiring))
 
     def state(self) -> dict[str, np.ndarray]:

@@ -6,9 +6,10 @@ import numpy as np
 from numba.extending import intrinsic, register_jitable
 
 from kenyon.agents.jit import in_threads, kernel
-from kenyon.agents.mushroom.limits import as_rows, require_within
+from kenyon.agents.mushroom.limits import MAX_WINNERS, as_rows, require_within
 from kenyon.agents.mushroom.winners import Codes, kth_largest, scale_to_peak, take_winners
 from kenyon.agents.simd import VECTOR_BYTES, aligned_empty, load, splat, store
+from kenyon.data.errors import UserError
 
 LANES = VECTOR_BYTES // 2  # samples encoded at once, one in each 16-bit lane of a vector
 GROUP = 8  # cells whose peak is noted together
@@ -22,6 +23,8 @@ class Encoder:
         require_within(0, 1, sparsity=sparsity)
         self.wiring, self.features = np.ascontiguousarray(wiring, np.uint16), features
         self.winners = max(1, int(sparsity * len(wiring)))
+        if self.winners > MAX_WINNERS:
+            raise UserError(f"A code can have at most {MAX_WINNERS:,} active cells. Lower cells or sparsity.")
 
     @property
     def cells(self) -> int:
@@ -72,7 +75,8 @@ def _lane_rows(count: int, like: np.ndarray) -> np.ndarray:
 @kernel
 def _project(inputs: np.ndarray, wiring: np.ndarray, drive: np.ndarray, peaks: np.ndarray) -> None:
     """`drive[cell] = inputs[wiring[cell]].sum(axis=0)`, and `peaks[lane, group]` is a group's largest."""
-    last, zeros, scratch = len(wiring) - 1, splat(drive, 0), np.empty(LANES, np.uint16)
+    last, scratch = len(wiring) - 1, np.empty(LANES, np.uint16)
+    zeros: Any = splat(drive, 0)  # type: ignore[call-arg]
     for group in range(len(drive) // GROUP):
         peak = zeros
         for first in range(group * GROUP, min((group + 1) * GROUP, len(wiring)), 4):

@@ -27,8 +27,8 @@ class HebbianMushroomBody(Circuit[Synapses]):
         cells: int = 20_480,
         density: float = 0.1,
         sparsity: float = 0.01,
-        potentiation: float = 0.01,
-        depression: float = 0.001,
+        potentiation: float = 0.03,
+        depression: float = 0.0001,
         replay_steps: int = 16,
     ) -> None:
         require_within(0, 1, potentiation=potentiation, depression=depression)
@@ -37,13 +37,13 @@ class HebbianMushroomBody(Circuit[Synapses]):
         encoder = Encoder(random_wiring(features, cells, density, seed), features, sparsity)
         super().__init__(encoder, Synapses(blank_table(cells, classes)), classes)
         self.rates = float(potentiation), float(depression)
-        self.seed, self.replay_steps, self.winners = seed, replay_steps, encoder.winners
+        self.seed, self.replay_steps = seed, replay_steps
 
     def learn(self, experience: ClassExperience) -> None:
         for codes, labels in self.encoded(experience):
             _associate(self.readout.table, *codes, labels, *self.rates)
         rng = np.random.default_rng([self.seed, 1, experience.index])
-        recall = Recall(self.readout, self.winners, 0.0, rng)
+        recall = Recall(self.readout, self.encoder.winners, 0.0, rng)
         for classes in replayed_classes(self.seen, self.replay_steps, _REPLAY_BATCH, rng):
             _associate(self.readout.table, *recall(classes), classes, *self.rates)
 

@@ -10,7 +10,8 @@ MAX_BYTES = 2**30  # of any one table
 MAX_FEATURES = 2**16  # the wiring names a feature in 16 bits
 MAX_FAN_IN = 1024  # leaves each input 63 levels of a 16-bit sum
 MAX_COUNT = 10**6  # of cells, epochs, steps, or samples in a waking batch
-MAX_REPLAY_BATCH = 4096
+MAX_WINNERS = 2**15
+MAX_REPLAY_BATCH = 2**12
 
 
 def require_within(low: float, high: float, **settings: float) -> None:

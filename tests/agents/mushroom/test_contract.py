@@ -85,6 +85,7 @@ def test_damaged_weights_are_refused_and_change_nothing(toy, damage, message):
         ("mb", 8, 2, {"cells": 0}, "cells must be from 1"),
         ("mb", 8, 2, {"cells": 10**12}, "cells must be from 1"),
         ("mb", 8, 2, {"sparsity": 1.5}, "sparsity"),
+        ("mb", 8, 2, {"cells": 10**5, "sparsity": 0.9}, "active cells"),
         ("mb", 8, 2, {"momentum": 1}, "momentum"),
         ("mb", 8, 2, {"learning_rate": float("nan")}, "learning_rate"),
         ("mb", 8, 2, {"epochs": 0}, "epochs"),
