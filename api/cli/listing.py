@@ -21,12 +21,12 @@ def listing(
         _list_all()
     elif (env_id := "kenyon/" + name.rpartition("/")[2]) in ENVIRONMENTS:
         _describe_environment(env_id)
-    elif name in named_suites():
-        typer.echo(named_suites()[name].read_text(encoding="utf-8"), nl=False)
     elif name in registered_names() or ":" in name or name.endswith(".py"):
         _describe_agent(name)
-    else:
+    elif name not in named_suites():
         raise unknown_name("name", name, [*ENVIRONMENTS, *registered_names(), *named_suites()])
+    if name in named_suites():  # a suite may share an agent's name
+        typer.echo(f"# The suite {name}\n{named_suites()[name].read_text(encoding='utf-8')}", nl=False)
 
 
 def _list_all() -> None:

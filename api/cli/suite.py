@@ -31,7 +31,7 @@ def suite(
     weights: options.Weights = True,
     traceback: options.Traceback = False,
 ) -> None:
-    """Make many entries from one file, then their tables and figures."""
+    """Make many entries, then their tables and figures."""
     from kenyon.evaluation.options import Options
     from kenyon.evaluation.runner import Runner
     from kenyon.evaluation.suite import Overrides, read_suite, suite_items

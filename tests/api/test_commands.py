@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from kenyon.agents.registry import BUILT_IN
+from kenyon.analysis.suites import named_suites
 from kenyon.envs.registration import ENVIRONMENTS
 
 RUN = ("run", "kenyon/SplitDigits-v0", "guess.py:Guess")
@@ -48,6 +49,7 @@ def test_the_traceback_is_there_on_request(kenyon):
 def test_list(kenyon):
     assert all(name in kenyon("list")[1] for name in (*ENVIRONMENTS, *BUILT_IN))
     assert "experiences  25" in kenyon("list", "kenyon/SplitCIFAR100-v0")[1]
+    assert all("[[run]]" in kenyon("list", name)[1] for name in named_suites())
     assert "budget" in kenyon("list", "SceneDetection-v0")[1]
     assert (
         "Guesses among the classes seen.\n\nSettings (--set K=V)\n  rule  uniform"
