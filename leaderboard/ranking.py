@@ -67,7 +67,7 @@ class Table:
 
     @property
     def is_main(self) -> bool:
-        return not self.variant and not self.is_validation
+        return not self.variant
 
     @property
     def settings(self) -> dict[str, str]:
@@ -103,7 +103,10 @@ def rank(entries: Iterable[Entry]) -> list[Table]:
     tables = []
     for _, group in sorted(groups.items(), key=lambda item: (_prominence(item[1]), item[0])):
         env = task_of(group[0])
-        tables.append(Table(env, departures(env, first.setdefault(env.id, env)), _rows(group)))
+        # A validation table is never the main one, even when its environment has no other.
+        tested = env.model_copy(update={"params": env.params | {"split": "test"}})
+        usual = first.setdefault(env.id, tested if group[0].is_validation else env)
+        tables.append(Table(env, departures(env, usual), _rows(group)))
     return sorted(tables, key=lambda table: (table.is_validation, not table.is_main))
 
 

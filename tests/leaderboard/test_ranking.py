@@ -37,6 +37,11 @@ def test_only_the_same_task_on_the_same_data_shares_a_table(class_entry):
     ]
 
 
+def test_a_lone_validation_table_says_so_in_its_title(class_entry):
+    (table,) = rank([class_entry(env_params={"split": "validation"})])
+    assert (table.title, table.is_main) == ("SplitDigits-v0 (split=validation)", False)
+
+
 def test_budget_and_patience_do_not_split_a_table(scene_entry):
     short = scene_entry(env_params={"frames": 4, "budget": 10, "patience": 1})
     long = scene_entry(scores=[9] * 5, env_params={"frames": 4, "budget": 99, "patience": 1}, unranked="long")
