@@ -10,7 +10,7 @@ from kenyon.baselines.settings import Positive
 class AGEM(Rehearsal):
     """Removes from each step the part that would raise the loss on stored samples of old classes."""
 
-    learning_rate: Positive = 0.0001
+    learning_rate: Positive = 0.3
 
     def gradient(self, x: Tensor, y: Tensor) -> Tensor:
         gradient = super().gradient(x, y)

@@ -77,7 +77,7 @@ class AvalancheAgent(TrainedModel):
 class AvalancheNaive(AvalancheAgent):
     """Avalanche's own Naive strategy."""
 
-    learning_rate: Positive = 0.01
+    learning_rate: Positive = 0.3
 
     def make_strategy(self, **common: Any) -> Any:
         return _training.Naive(**common)
@@ -86,8 +86,8 @@ class AvalancheNaive(AvalancheAgent):
 class AvalancheEWC(AvalancheAgent):
     """Avalanche's own EWC strategy, with one penalty for each past experience."""
 
-    learning_rate: Positive = 0.01
-    ewc_lambda: Strength = 1.0
+    learning_rate: Positive = 0.0003
+    ewc_lambda: Strength = 100.0
 
     def make_strategy(self, **common: Any) -> Any:
         return _training.EWC(ewc_lambda=self.ewc_lambda, **common)
@@ -96,7 +96,7 @@ class AvalancheEWC(AvalancheAgent):
 class AvalancheReplay(AvalancheAgent):
     """Avalanche's own Replay strategy, whose buffer is shared equally among past experiences."""
 
-    learning_rate: Positive = 0.01
+    learning_rate: Positive = 0.3
     buffer_size: Count = 2000
 
     def make_strategy(self, **common: Any) -> Any:

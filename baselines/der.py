@@ -14,8 +14,8 @@ class DER(Rehearsal):
     A replayed sample costs alpha × the squared distance to its stored logits + beta × its cross-entropy.
     """
 
-    learning_rate: Positive = 0.01
-    alpha: Strength = 0.1
+    learning_rate: Positive = 0.03
+    alpha: Strength = 0.01
     beta: Strength = 4.0
 
     def gradient(self, x: Tensor, y: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ class GDumb(GradientAgent):
     """
 
     learning_rate: Positive = 0.01
-    epochs: Count = 10
+    epochs: Count = 45
     buffer_size: Count = 2000
 
     def __post_init__(self) -> None:

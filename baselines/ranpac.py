@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 from scipy.linalg import lapack
 
-from kenyon.baselines.closed_form import MAX_MATRIX_SIDE, ClosedForm
+from kenyon.baselines.closed_form import MAX_MATRIX_SIDE, ClosedForm, Features
 from kenyon.baselines.settings import Positive
 from kenyon.data.errors import UserError
 
@@ -16,8 +16,9 @@ class RanPAC(ClosedForm):
 
     saved: ClassVar = ("projection", "gram", "class_sums", "readout")
 
+    features: Features = "unit"
     units: Annotated[int, Field(ge=1, le=MAX_MATRIX_SIDE)] = 4096
-    ridge: Positive = 1000.0
+    ridge: Positive = 10.0
 
     def __post_init__(self) -> None:
         if self.inputs > MAX_MATRIX_SIDE:

@@ -10,7 +10,7 @@ from kenyon.baselines.settings import Positive
 class Replay(Rehearsal):
     """Joins each new batch with `replay_size` samples from a uniform buffer of the past."""
 
-    learning_rate: Positive = 0.3
+    learning_rate: Positive = 0.1
 
     def gradient(self, x: Tensor, y: Tensor) -> Tensor:
         old = self.recall() if self.buffer else {"x": x[:0], "y": y[:0]}

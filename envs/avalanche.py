@@ -46,7 +46,8 @@ def avalanche_benchmark(env_id: str, seed: int = 0, **env_params: Any) -> Any:
     environment = ENVIRONMENTS[full_env_id(env_id)]
     if environment.task != "classes":
         raise UserError(f"{env_id} has no Avalanche view: only class-incremental environments do.")
-    return stream_benchmark(open_stream(**environment.kwargs | {"order_seed": seed} | env_params), seed)
+    settings: dict[str, Any] = {**environment.kwargs, "order_seed": seed, **env_params}
+    return stream_benchmark(open_stream(**settings), seed)
 
 
 def stream_benchmark(stream: ClassStream, seed: int) -> Any:
