@@ -11,7 +11,7 @@ from kenyon.leaderboard.ranking import Row, Table
 from kenyon.leaderboard.references import references_for
 from kenyon.leaderboard.scatter import Box, Point
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.text import format_bytes, format_count, shortened
+from kenyon.leaderboard.text import format_bytes, format_count
 
 _LETTER, _LINE = 6.2, 14  # the room that a label needs, in pixels
 _MATRIX_CELLS = 50  # a side; past this the cells would be too small to see
@@ -111,8 +111,8 @@ def memory_chart(table: Table, width: int, height: int) -> MemoryChart:
     bars = {i: canvas.pixels((points[i][0], end) for end in entries[i].score.ci95 or ()) for i in eligible}
     taken = [box for line in [stairs, *bars.values()] for box in scatter.boxes_along(line)]
     for y, label in references:
-        taken += [(left, y - 1, right, y + 1), (left, y - _LINE - 3, left + 8 + _LETTER * len(label), y)]
-    names = {index: shortened(name, 48) for index, name in scatter.point_names(entries).items()}
+        taken += [(left, y - 1, right, y + 1), (right - 8 - _LETTER * len(label), y - _LINE - 3, right, y)]
+    names = scatter.point_names(entries)
     sizes = {index: (_LETTER * len(name) + 2, float(_LINE)) for index, name in names.items()}
     boxes = scatter.place_labels(pixels, sizes, taken, (left, 0, width, canvas.area[3]))
     dots = []

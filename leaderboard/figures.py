@@ -107,7 +107,7 @@ def _name_points(axes: Axes, points: list[Point], names: dict[int, str], lines: 
         return [tuple(axes.transData.transform(point)) for point in line]
 
     texts = {
-        index: axes.text(*points[index], plain(name, 48), size=8, ha="center", va="center", in_layout=False)
+        index: axes.text(*points[index], plain(name), size=8, ha="center", va="center", in_layout=False)
         for index, name in names.items()
     }
     extents = {index: text.get_window_extent().padded(1) for index, text in texts.items()}

@@ -15,6 +15,8 @@ from kenyon.leaderboard.text import canonical_json, format_setting, printable, s
 SEEDS_FOR_A_RANK = 5
 # These say how long an agent may train, not what it is asked.
 TRAINING_LIMITS = ("budget", "patience")
+# The main benchmark of each task opens the board, however many entries the others have.
+FEATURED = {"kenyon/SplitCIFAR100-v0": 0, "kenyon/SceneDetection-v0": 1}
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,9 @@ def rank(entries: Iterable[Entry]) -> list[Table]:
         tested = env.model_copy(update={"params": env.params | {"split": "test"}})
         usual = first.setdefault(env.id, tested if group[0].is_validation else env)
         tables.append(Table(env, departures(env, usual), _rows(group)))
-    return sorted(tables, key=lambda table: (table.is_validation, not table.is_main))
+    return sorted(
+        tables, key=lambda t: (t.is_validation, not t.is_main, FEATURED.get(t.env.id, len(FEATURED)))
+    )
 
 
 def departures(env: Env, usual: Env) -> str:

@@ -4,10 +4,10 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-from kenyon.leaderboard.labels import variants
+from kenyon.leaderboard.labels import labels
 from kenyon.leaderboard.ranking import why_unranked
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.text import printable
+from kenyon.leaderboard.text import shortened
 
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]  # x low, y low, x high, y high
@@ -37,12 +37,8 @@ def point_names(entries: Sequence[Entry]) -> dict[int, str]:
     )
     best = {entries[index].agent.name: index for index in reversed(order)}
     wanted = [*front[::-1], *(i for i in order if i in best.values()), *(order if len(order) <= 20 else [])]
-    named = list(dict.fromkeys(wanted))[:40]
-    names = {}
-    for index, variant in zip(named, variants([entries[index] for index in named]), strict=True):
-        agent = printable(entries[index].agent.name)
-        names[index] = f"{agent} ({variant})" if 0 < len(variant) <= 30 else agent
-    return names
+    names = labels(entries, in_full=1)
+    return {index: shortened(names[index], 56) for index in list(dict.fromkeys(wanted))[:40]}
 
 
 def pareto_front(points: Sequence[Point]) -> list[int]:

@@ -6,7 +6,8 @@ const FOLDED_ROWS = 25;
 function enliven(board) {
   const body = board.querySelector("tbody");
   const [filters, more] = [board.querySelector(".filters"), board.querySelector(".more")];
-  const search = filters.querySelector("input");
+  const [search, bestOnly] = filters.querySelectorAll("input");
+  const byRank = [...body.rows];
   let folded = body.rows.length > FOLDED_ROWS + 5;
 
   function matches(row) {
@@ -21,7 +22,12 @@ function enliven(board) {
   }
 
   function refresh() {
-    const matching = [...body.rows].filter(matches);
+    let kept = byRank.filter(matches);
+    if (bestOnly.checked) {
+      kept = new Map(kept.reverse().map((row) => [row.querySelector("a").textContent, row])).values();
+    }
+    const wanted = new Set(kept);
+    const matching = [...body.rows].filter((row) => wanted.has(row));
     const shown = new Set(folded ? matching.slice(0, FOLDED_ROWS) : matching);
     for (const row of body.rows) row.hidden = !shown.has(row);
     const pages = new Set(matching.map((row) => row.querySelector("a").getAttribute("href")));

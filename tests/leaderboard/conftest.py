@@ -3,19 +3,27 @@ import pytest
 from kenyon.leaderboard.schema import Agent, ClassRun, Entry, Env, Level, Provenance, SceneRun
 from kenyon.leaderboard.statistics import summarise
 
-PROVENANCE = Provenance(
-    versions={"kenyon": "0.1.0"}, hardware="a test", date="2026-01-01", command="kenyon run"
-)
 
-
-def _entry(name, env, runs, metrics, *, params=None, env_params=None, data=None, code="c0de", unranked=None):
+def _entry(
+    name,
+    env,
+    runs,
+    metrics,
+    *,
+    params=None,
+    env_params=None,
+    data=None,
+    code="c0de",
+    unranked=None,
+    command="kenyon run",
+):
     return Entry(
         env=Env(id=env, params=env_params or {}, data=data),
         agent=Agent(name=name, params=params or {}, code=code),
         seeds=[run.seed for run in runs],
         metrics={key: summarise(values) for key, values in metrics.items()},
         runs=runs,
-        provenance=PROVENANCE,
+        provenance=Provenance(versions={}, hardware="a test", date="2026-01-01", command=command),
         unranked=unranked,
     )
 

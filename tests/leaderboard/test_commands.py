@@ -50,8 +50,8 @@ def test_the_board_ranks_and_explains_and_shows_the_rest_of_a_spoiled_folder(ken
 def test_the_board_writes_its_csv_site_and_exports(kenyon, results, tmp_path):
     assert kenyon("board", results, "--csv", "a/b.csv", "--html", "site", "--export", "paper")[0] == 0
     rows = list(csv.DictReader((tmp_path / "a/b.csv").read_text(encoding="utf-8").splitlines()))
-    assert [(row["rank"], row["agent"]) for row in rows[:2]] == [("1", "ncm"), ("2", r"'=cmd()\x1b[2J")]
-    assert float(rows[0]["final_accuracy"]) == pytest.approx(0.6)
+    assert [(row["rank"], row["agent"]) for row in rows[2:]] == [("1", "ncm"), ("2", r"'=cmd()\x1b[2J")]
+    assert float(rows[2]["final_accuracy"]) == pytest.approx(0.6)
     assert len(list(tmp_path.glob("site/entries/*.html"))) == 4
     suffixes = sorted(path.suffix for path in tmp_path.glob("paper/SplitDigits*"))
     assert suffixes == [".csv", ".md", ".pdf", ".png", ".svg", ".tex"]

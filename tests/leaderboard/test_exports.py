@@ -73,7 +73,7 @@ def test_load_entries_gives_a_row_an_entry_and_warns_of_the_refused(tmp_path, cl
     save_entry(scene_entry(scores=[3], ended_by="max_interval"), tmp_path)
     (tmp_path / "broken.json").write_text("{")
     with pytest.warns(UserWarning, match=r"broken\.json"):
-        replay, plastic = load_entries(str(tmp_path)).to_dict("records")
+        plastic, replay = load_entries(str(tmp_path)).to_dict("records")
     assert (replay["rank"], replay["agent.buffer"], replay["agent.widths"]) == (1, 200, "[1, 2]")
     assert (replay["final_accuracy"], replay["final_accuracy_high"]) == pytest.approx((0.5, 0.5878), abs=1e-4)
     assert (plastic["r_max"], plastic["hit_max_interval"], plastic["rank"]) == (3, True, None)

@@ -119,6 +119,16 @@ def test_namesakes_are_told_apart_by_what_differs(class_entry):
     assert labels(entries) == expected
 
 
+def test_among_many_differing_settings_the_defaults_go_unsaid_unless_that_confuses(class_entry):
+    usual = dict.fromkeys("abcd", 0)
+    changed = [
+        class_entry(params=usual | {key: 1}, command=f"kenyon run e ncm --set {key}=1") for key in usual
+    ]
+    assert labels([class_entry(params=usual), *changed]) == ["ncm", *(f"ncm ({key}=1)" for key in usual)]
+    other_defaults = class_entry(params=dict.fromkeys("abcd", 2))
+    assert labels([class_entry(params=usual), other_defaults])[1] == "ncm (a=2, b=2, c=2, d=2)"
+
+
 def test_a_run_that_hit_the_top_of_the_range_is_a_lower_bound(scene_entry):
     assert format_score(scene_entry(scores=[8] * 5, ended_by="max_interval")) == "≥ 8"
     assert format_score(scene_entry(scores=[6, 7, 8])) == "7.0 ± 2.5"

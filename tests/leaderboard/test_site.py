@@ -15,15 +15,11 @@ MARKUP = "</title></template><script>window.ran=1</script><img src=x onerror=win
 CIFAR = {"env": "kenyon/SplitCIFAR100-v0", "env_params": {"experiences": 25, "split": "test"}}
 
 
-def with_command(entry, command):
-    return entry.model_copy(update={"provenance": entry.provenance.model_copy(update={"command": command})})
-
-
 @pytest.fixture(scope="module")
 def marked_up(class_entry):
     fields = {"params": {MARKUP: MARKUP}, "env_params": {MARKUP: [MARKUP]}, "data": MARKUP, "code": MARKUP}
-    entry = class_entry(MARKUP, env=MARKUP, unranked=MARKUP, **fields)
-    return with_command(entry, shlex.join(["kenyon", "run", MARKUP]))
+    command = shlex.join(["kenyon", "run", MARKUP])
+    return class_entry(MARKUP, env=MARKUP, unranked=MARKUP, command=command, **fields)
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +72,7 @@ def test_a_table_marks_ties_and_sorts_and_filters_by_value(page):
     assert agents(board) == ["small", "slow", "large"]
     board.get_by_role("button", name="Memory").click()
     assert agents(board) == ["large", "slow", "small"]
-    board.get_by_label("Memory").first.select_option(label="at most 10 MB")
+    board.get_by_role("combobox", name="Memory").select_option(label="at most 10 MB")
     assert agents(board) == ["slow", "small"]
     board.get_by_label("Passes").select_option(label="at most 1")
     assert agents(board) == ["small"]
@@ -101,6 +97,10 @@ def test_a_long_table_is_folded_yet_searched_in_full(page):
     board.get_by_role("searchbox").fill("")
     board.get_by_role("button", name="Show all 40").click()
     assert len(agents(board)) == 40
+    board.get_by_role("button", name="Rank").click()  # worst first
+    board.get_by_label("Best of each agent").check()
+    assert board.locator("tbody tr:visible .score").all_inner_texts()[0].split() == ["8"]
+    assert len(agents(board)) == 1
 
 
 def test_a_validation_entry_says_so_and_links_back_to_its_opened_table(page):
@@ -136,7 +136,7 @@ def test_no_page_is_wider_than_the_screen(page, width):
 
 def test_pasting_a_command_can_start_nothing_but_kenyon_run(class_entry):
     def shown(command):
-        return safe_command(with_command(class_entry(), command))
+        return safe_command(class_entry(command=command))
 
     assert shown("kenyon run env mb --set 'widths=[1, 2]'") == "kenyon run env mb --set 'widths=[1, 2]'"
     assert shown("kenyon run env mb; echo $(date)\necho") == "kenyon run env 'mb;' echo '$(date)' echo"
