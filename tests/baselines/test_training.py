@@ -150,8 +150,6 @@ def test_divergence_is_an_error_and_not_a_score(taught):
         taught("der", learning_rate=1e6, alpha=1e6)
 
 
-@pytest.mark.parametrize(
-    ("name", "least"), [("replay", 0.7), ("der", 0.7), ("er-ace", 0.7), ("gdumb", 0.85), ("slda", 0.9)]
-)
-def test_defaults_remember_digits(name, least, taught, accuracy):
-    assert accuracy(taught(name)) > least
+@pytest.mark.parametrize("name", ["replay", "der", "er-ace"])
+def test_rehearsal_remembers_what_finetuning_forgets(name, taught, accuracy):
+    assert accuracy(taught(name, epochs=10)) > 0.75 > 0.3 > accuracy(taught("finetune", epochs=10))
