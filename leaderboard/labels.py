@@ -11,7 +11,8 @@ from kenyon.leaderboard.text import format_setting, printable, shortened
 def variants(entries: Sequence[Entry], *, in_full: int = 3) -> list[str]:
     """For each entry, "key=value, …" over what differs among the entries of its agent's name.
 
-    Where more than `in_full` settings differ, those left at their defaults go unsaid.
+    Where more than `in_full` settings differ, only the agent's departures from its defaults are named,
+    as long as those tell the entries apart.
     """
     namesakes = defaultdict(list)
     for entry in entries:
@@ -54,8 +55,8 @@ def _settings(entry: Entry) -> dict[tuple[str, str], str]:
 
 
 def _changed(entry: Entry) -> set[tuple[str, str]]:
-    """An entry does not hold the defaults, but its command names just the settings that depart from them."""
-    return set(re.findall(r" (--set|--env-set) '?(\w+)=", entry.provenance.command))
+    """An entry does not hold the defaults, but its command sets just what departs from them."""
+    return set(re.findall(r" (--set) '?(\w+)=", entry.provenance.command))
 
 
 def _joined(settings: dict[tuple[str, str], str], keys: set[tuple[str, str]]) -> str:
