@@ -1,13 +1,10 @@
 """Entries on disk: their file names, safe writing, and reading that trusts nothing."""
 
-import gc
 import hashlib
 import json
 import os
 import re
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -83,19 +80,6 @@ def read_entry(path: Path) -> Entry:
         raise _explained(path, error) from error
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Entries hold no cycles, and searching them for some would double the time to read them."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
 def read_entries(folder: Path) -> tuple[list[Entry], list[str]]:
     """Every entry in and under the folder, and a line about each JSON file that was refused."""
     if not folder.is_dir():

@@ -1,5 +1,6 @@
 """`kenyon board`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -31,7 +32,13 @@ def board(
     from kenyon.leaderboard.terminal import print_tables
     from kenyon.leaderboard.text import printable
 
-    own, problems = read_entries(folder or PUBLISHED)
+    # Entries hold no cycles, and searching them for some would double the time to read them.
+    gc.disable()
+    try:
+        own, problems = read_entries(folder or PUBLISHED)
+        gc.freeze()
+    finally:
+        gc.enable()
     for problem in problems:
         typer.secho(f"Refused {problem}", fg="yellow", err=True)
     if problems and strict:
