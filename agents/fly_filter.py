@@ -10,15 +10,19 @@ from scipy.special import betaincinv
 from kenyon.agents.pooling import ScenePooler
 from kenyon.data.errors import UserError
 
-DEEPEST = 255
+DEPTHS = 256
 
 
 class FlyFilter(ScenePooler):
     """A scene excites a few Kenyon cells and depresses their synapses, which recover over one interval.
 
-    A scene is familiar when most of its cells find their synapses depressed. Each synapse is one byte of state.
-    About `winners` cells fire. `graded` lets the most excited count most, since noise seldom silences those,
-    and `denoise` keeps only the sign of a scene's summed frames.
+    A scene is familiar when most of its cells find their synapses depressed. Each synapse is one byte of
+    state, and about `winners` cells fire. Three parts can be switched off:
+
+    - `denoise` keeps only the sign of a scene's summed frames.
+    - `graded` lets the most excited cells count most, since noise seldom silences those.
+    - `coincidence` counts twice the largest group of synapses that have recovered equally far. One earlier
+      scene depressed those together, whereas chance hits come from many.
     """
 
     def __init__(
@@ -28,14 +32,15 @@ class FlyFilter(ScenePooler):
         *,
         seed: int,
         cells: Annotated[int, Field(ge=2, le=1_000_000)] = 14_900,
-        winners: Annotated[int, Field(ge=1)] = 32,
-        graded: bool = True,
+        winners: Annotated[int, Field(ge=1)] = 48,
         denoise: bool = True,
+        graded: bool = True,
+        coincidence: bool = True,
     ) -> None:
         super().__init__(observation_space)
         if winners >= cells:
             raise UserError(f"winners must be fewer than the {cells} cells, not {winners}.")
-        self.graded, self.denoise = graded, denoise
+        self.denoise, self.graded, self.coincidence = denoise, graded, coincidence
         self.wiring = np.random.default_rng(seed).standard_normal((self.size, cells), np.float32)
         self.wiring /= np.linalg.norm(self.wiring, axis=0)
         # Inhibition that grows with the input, as the APL neuron's does, stands in for picking the top cells.
@@ -50,15 +55,15 @@ class FlyFilter(ScenePooler):
         drive = (x @ self.wiring).ravel()
         firing = np.flatnonzero(drive > self.inhibition)
         rate = drive[firing] - self.inhibition if self.graded else np.ones(len(firing))
-        stream = firing // memory.shape[1]
-        depressed = np.bincount(stream, rate * (memory.take(firing) > 0), len(x))
-        total = np.bincount(stream, rate, len(x))
+        slot = firing // memory.shape[1] * DEPTHS + memory.take(firing)
+        by_depth = np.bincount(slot, rate, len(x) * DEPTHS).reshape(len(x), DEPTHS)
+        depressed = by_depth[:, 1:].sum(1) + self.coincidence * by_depth[:, 1:].max(1)
 
-        scenes_a_step = -(-self.interval // (DEEPEST - 1))
+        scenes_a_step = -(-self.interval // (DEPTHS - 2))
         if number % scenes_a_step == 0:
             memory -= (memory > 0).view(np.uint8)
         memory.put(firing, 1 + -(-(self.interval - 1) // scenes_a_step))
-        return depressed / np.maximum(total, 1e-12)
+        return depressed / np.maximum(by_depth.sum(1), 1e-12)
 
 
 def _cosine_exceeded(share: float, size: int) -> float:

@@ -8,6 +8,8 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from kenyon.data.errors import UserError
+
 Width = Annotated[int, Field(ge=1, le=4096)]
 LearningRate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 BatchSize = Annotated[int, Field(ge=1, le=1000)]
@@ -18,9 +20,9 @@ GRADIENT_CLIP = 0.1
 class SequenceLearner:
     """Binary cross-entropy on the scored frames, minimised by Adam.
 
-    `network(x, state)` maps (batch, time, size) to logits (batch, time) and a tuple of state tensors. Adam moves
-    a working copy, and `network` is the mean of that copy over the last round: the mean cancels the jitter of
-    a high learning rate, with no schedule that would need to know the budget.
+    `network(x, state)` maps (batch, time, size) to logits (batch, time) and a tuple of state tensors. Adam
+    moves a working copy, and `network` is the mean of that copy over the last round: the mean cancels the
+    jitter of a high learning rate, with no schedule that would need to know the budget.
     """
 
     tasks: ClassVar[set[str]] = {"scenes"}
@@ -71,8 +73,11 @@ class SequenceLearner:
                 if key.startswith(prefix)
             }
 
-        self.network.load_state_dict(under("network."))
-        self.working.load_state_dict(under("working."))
+        try:
+            self.network.load_state_dict(under("network."))
+            self.working.load_state_dict(under("working."))
+        except RuntimeError as error:
+            raise UserError("These weights are of another network: their names or shapes differ.") from error
         moments = {index: under(f"adam.{name}.") for index, name in enumerate(_learned(self.working))}
         started = {index: found for index, found in moments.items() if found}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": started})

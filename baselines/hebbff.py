@@ -21,8 +21,8 @@ class HebbFF(PlasticLearner):
         seed: int,
         device: str = "cpu",
         size: Width = 25,
-        lr: LearningRate = 3e-3,
-        batch_size: BatchSize = 8,
+        lr: LearningRate = 4e-2,
+        batch_size: BatchSize = 16,
     ) -> None:
         torch.manual_seed(seed)
         inputs = observation_space.shape[0]

@@ -1,6 +1,6 @@
 """`plastic`: any network of the hybrid-plasticity paper (Li, "Novel Memory Plasticity and Readout Layers")."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -67,9 +67,22 @@ class Plastic(PlasticLearner):
         size: Width = 100,
         widths: list[Width] | None = None,
         eta: EtaShape = "synapse",
+        start: Literal["slow-fast", "paper"] = "slow-fast",
         lr: LearningRate = 3e-3,
         batch_size: BatchSize = 4,
     ) -> None:
         torch.manual_seed(seed)
         built = PlasticNetwork(observation_space.shape[0], plan_of(network, size, widths), eta)
+        if start == "slow-fast":
+            _start_slow_then_fast(built)
         super().__init__(built, lr, batch_size, device)
+
+
+def _start_slow_then_fast(network: PlasticNetwork) -> None:
+    """Trained networks store in their early layers and forget in the last. From λ = 0.73, some never find that."""
+    layers = network.plastic_layers
+    for layer in layers[:-1] or layers:
+        layer.decay_logit.data += 3  # λ = 0.98
+        layer.eta.data *= 0.3
+    if len(layers) > 1:
+        layers[-1].decay_logit.data -= 3  # λ = 0.12, or still 0 in a Dyn layer

@@ -28,8 +28,8 @@ def plan_of(name: str, size: int, widths: Sequence[int] | None) -> Plan:
     match = _NAME.fullmatch(name.strip().lower())
     if not match:
         raise UserError(
-            f"The network {name!r} makes no sense. Give plastic layers (M, A, a sequence such as MMA, or Stack), "
-            "then optionally a readout: -FC, -Nonl, -Memo(M), -Memo(A), -Dyn(M) or -Dyn(A)."
+            f"The network {name!r} makes no sense. Give plastic layers (M, A, a sequence such as MMA, or "
+            "Stack), then optionally a readout: -FC, -Nonl, -Memo(M), -Memo(A), -Dyn(M) or -Dyn(A)."
         )
     letters = match["layers"].replace("stack", "s") + (match["rule"] or "")
     if len(letters) > MOST_LAYERS:

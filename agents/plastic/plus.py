@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from kenyon.agents.plastic.layer import PlasticLayer
 from kenyon.agents.sequence import BatchSize, LearningRate, SequenceLearner, Width
 
-GATE_GAIN = 10.0  # lets Adam sharpen the gate within a few hundred steps
+GATE_GAIN = 3.0  # lets the gate sharpen as fast as the filter forms
 
 
 class _Network(nn.Module):
@@ -19,8 +19,8 @@ class _Network(nn.Module):
 
     def __init__(self, inputs: int, size: int, taps: int, gate: bool, sparse_start: bool) -> None:
         super().__init__()
-        self.filter = nn.Parameter(0.5 ** torch.arange(1, taps + 1.0).div(2))
-        self.gate = nn.Linear(taps, 1) if gate else None
+        self.filter = nn.Parameter(0.5 ** torch.arange(1.0, taps + 1))
+        self.gate = nn.Linear(taps - 1, 1) if gate and taps > 1 else None
         self.memory = PlasticLayer(inputs, size, "additive", "sigmoid", eta="neuron", decay="neuron")
         self.readout = nn.Linear(size, 1)
         with torch.no_grad():
@@ -28,11 +28,11 @@ class _Network(nn.Module):
                 self.gate.weight.zero_()
                 self.gate.bias.zero_()
             if sparse_start:  # few units answer any one input, and having answered it they fall silent to it
-                self.memory.weight.normal_(0, 4 / math.sqrt(inputs))
-                self.memory.bias.fill_(-5)
-                self.memory.eta.fill_(-10 / inputs)
+                self.memory.weight.normal_(0, 2 / math.sqrt(inputs))
+                self.memory.bias.fill_(-3)
+                self.memory.eta.fill_(-2.5 / inputs)
                 self.memory.decay_logit.fill_(3)
-                self.readout.weight.fill_(-1)
+                self.readout.weight.fill_(-32 / size)
                 self.readout.bias.fill_(1)
 
     def forward(self, x: Tensor, state: tuple[Tensor, Tensor] | None) -> tuple[Tensor, tuple[Tensor, Tensor]]:
@@ -40,10 +40,12 @@ class _Network(nn.Module):
         recent, trace = state or (x.new_zeros(batch, older, inputs), None)
         frames = torch.cat([recent, x], 1)
         delayed = torch.stack([frames[:, older - lag : older - lag + steps] for lag in range(older + 1)])
-        pooled = (self.filter @ delayed.flatten(1)).view_as(x)
+        # At unit length, so that the gate gains nothing by merely opening.
+        pooled = nn.functional.rms_norm((self.filter @ delayed.flatten(1)).view_as(x), (inputs,), eps=1e-6)
         if self.gate:
-            overlaps = (delayed * x).mean(-1).movedim(0, -1)
-            pooled = pooled * torch.sigmoid(GATE_GAIN * self.gate(overlaps))
+            overlaps = (delayed[1:] * x).mean(-1).movedim(0, -1)
+            overlaps = overlaps - overlaps.mean(-1, keepdim=True)
+            pooled = pooled * torch.sigmoid(self.gate(GATE_GAIN * overlaps))
         h, trace = self.memory(pooled, trace)
         return self.readout(h)[..., 0], (frames[:, steps:].clone(), trace)
 
@@ -62,7 +64,7 @@ class PlasticPlus(SequenceLearner):
         taps: Annotated[int, Field(ge=1, le=64)] = 8,
         gate: bool = True,
         sparse_start: bool = True,
-        lr: LearningRate = 2e-2,
+        lr: LearningRate = 1.5e-2,
         batch_size: BatchSize = 4,
     ) -> None:
         torch.manual_seed(seed)

@@ -1,0 +1,165 @@
+"""What a trained plastic network does in one episode, in pictures."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from kenyon.agents.interface import build_agent, checked_settings
+from kenyon.agents.plastic import PlasticLayer
+from kenyon.agents.registry import load_agent, registered_names
+from kenyon.data.errors import UserError
+from kenyon.envs.registration import full_env_id
+from kenyon.envs.scene_stream import SceneStream
+from kenyon.evaluation.tasks import open_task
+from kenyon.leaderboard.figures import COLOURS, GREY, new_figure
+from kenyon.leaderboard.schema import Entry, SceneRun
+
+SCENES_SHOWN = 30
+FRAMES_AROUND = 4
+
+
+@dataclass(frozen=True)
+class LayerRecord:
+    title: str
+    layer: PlasticLayer
+    inputs: torch.Tensor  # (time, inputs)
+    activity: np.ndarray  # (time, units)
+
+    def trace_at(self, frame: int) -> torch.Tensor:
+        """The trace that this frame is read through."""
+        return self.layer(self.inputs[None, :frame])[1][0]
+
+
+@dataclass(frozen=True)
+class Recording:
+    stream: SceneStream
+    layers: list[LayerRecord]
+    familiarity: np.ndarray
+    labels: np.ndarray
+
+
+def trained_network(
+    entry: Entry, folder: Path, seed: int | None, data: Path | None
+) -> tuple[torch.nn.Module, SceneStream]:
+    """The network that passed r_max, and the stream at that interval."""
+    if seed is not None and seed not in entry.seeds:
+        raise UserError(f"The entry has no seed {seed}. It has {', '.join(map(str, entry.seeds))}.")
+    run = entry.runs[0 if seed is None else entry.seeds.index(seed)]
+    not_plastic = UserError(f"inspect shows plastic networks on scene tasks, and {entry.agent.name!r} is not one.")
+    if not isinstance(run, SceneRun):
+        raise not_plastic
+    if entry.agent.name not in registered_names():
+        raise UserError(f"{entry.agent.name!r} is not registered, and inspect runs no code that an entry names.")
+
+    task: Any = open_task(full_env_id(entry.env.id), entry.env.params | ({"data": data} if data else {}), "cpu")
+    stream = replace(task.test_stream, interval=run.levels[-1].interval) if run.levels else task.test_stream
+    cls = load_agent(entry.agent.name)
+    settings = checked_settings(cls, entry.agent.params)
+    spaces = stream.observation_space, stream.action_space
+    agent: Any = build_agent(cls, *spaces, seed=run.seed, device="cpu", settings=settings)
+    network = getattr(agent, "network", None)
+    if not isinstance(network, torch.nn.Module) or not _plastic_layers(network):
+        raise not_plastic
+    if run.weights is None or not (folder / run.weights).is_file():
+        raise UserError("There are no weights beside this entry. `kenyon run` makes the entry again with them.")
+    try:
+        agent.load_state_dict(safetensors.numpy.load_file(folder / run.weights))
+    except safetensors.SafetensorError as error:
+        raise UserError(f"{folder / run.weights} is not a whole safetensors file ({error}).") from error
+    return network, stream
+
+
+@torch.no_grad()
+def record(network: torch.nn.Module, stream: SceneStream) -> Recording:
+    x, y = stream.episodes(np.random.default_rng(0), 1)
+    layers: list[LayerRecord] = []
+
+    def note(layer: Any, given: tuple, returned: tuple) -> None:
+        title = f"Layer {len(layers) + 1}: {layer.rule}, λ = {layer.decay.median():.3f}"
+        layers.append(LayerRecord(title, layer, given[0][0], returned[0][0].numpy()))
+
+    hooks = [layer.register_forward_hook(note) for layer in _plastic_layers(network)]
+    logits = network(torch.from_numpy(x), None)[0][0]
+    for hook in hooks:
+        hook.remove()
+    return Recording(stream, layers, logits.sigmoid().numpy(), y[0])
+
+
+@torch.no_grad()
+def figures(recording: Recording) -> dict[str, Figure]:
+    return {"activity": _activity(recording), "weights": _weights(recording), "plasticity": _plasticity(recording)}
+
+
+def _plastic_layers(network: torch.nn.Module) -> list[PlasticLayer]:
+    return [module for module in network.modules() if isinstance(module, PlasticLayer)]
+
+
+def _activity(recording: Recording) -> Figure:
+    stream, count = recording.stream, len(recording.layers)
+    first = min(stream.interval, max(0, stream.scene_count - SCENES_SHOWN)) * stream.frames
+    time = np.arange(first, min(stream.steps, first + SCENES_SHOWN * stream.frames))
+    figure, axes = new_figure(count + 1, size=(9, 2 + 1.9 * count), sharex=True, height_ratios=[*[3] * count, 2])
+    for layer, panel in zip(recording.layers, axes, strict=False):
+        extent = time[0] - 0.5, time[-1] + 0.5, layer.activity.shape[1] - 0.5, -0.5
+        _heat(panel, layer.activity[time].T, layer.title, extent=extent)
+        panel.set_ylabel("Unit")
+    axes[-1].plot(time, recording.familiarity[time], color="#cccccc", lw=1)
+    for label, name, colour in (0, "novel", GREY), (1, "familiar", COLOURS[1]):
+        scored = time[recording.labels[time] == label]
+        axes[-1].plot(scored, recording.familiarity[scored], "o", color=colour, label=f"End of a {name} scene")
+    axes[-1].set(xlabel=f"Frame, at R = {stream.interval}", ylabel="P(familiar)", ylim=(-0.1, 1.1))
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def _weights(recording: Recording) -> Figure:
+    figure, axes = new_figure(len(recording.layers), 2, size=(8, 3.2 * len(recording.layers)), squeeze=False)
+    for layer, row in zip(recording.layers, axes, strict=True):
+        weight = layer.layer.weight
+        for panel, name, values in zip(row, "Wη", (weight, layer.layer.eta.expand_as(weight)), strict=True):
+            _heat(panel, values.numpy(force=True), f"{name}. {layer.title}")
+            panel.set(xlabel="Input", ylabel="Unit")
+    return figure
+
+
+def _plasticity(recording: Recording) -> Figure:
+    familiar = np.flatnonzero(recording.labels == 1)
+    last = int(familiar[len(familiar) // 2]) if len(familiar) else len(recording.labels) - 1
+    frames = range(max(0, last + 1 - FRAMES_AROUND), last + 1)
+    rows = 2 * len(recording.layers)
+    figure, axes = new_figure(rows, len(frames), size=(9, 0.6 + 1.7 * rows), squeeze=False, sharey="row")
+    figure.suptitle(f"The weights that each frame meets, up to the end of a familiar scene at frame {last}")
+    for number, layer in enumerate(recording.layers):
+        traces = torch.stack([layer.trace_at(frame) for frame in frames])
+        plastic, effective = layer.layer.eta * traces, layer.layer.weight + layer.layer.gain * traces
+        for row, name, values in zip(axes[2 * number :], ("plastic", "effective"), (plastic, effective), strict=False):
+            limit = _limit(values.numpy())
+            for panel, matrix in zip(row, values.numpy(), strict=True):
+                image = panel.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, **_CELLS)
+                panel.set(xticks=[], yticks=[])
+            row[0].set_ylabel(f"Layer {number + 1}, {name}")
+            figure.colorbar(image, ax=row, pad=0.01)
+    for panel, frame in zip(axes[0], frames, strict=True):
+        panel.set_title(f"Frame {frame}: P(familiar) {recording.familiarity[frame]:.2f}", fontsize=9)
+    return figure
+
+
+_CELLS: dict[str, Any] = {"aspect": "auto", "interpolation": "nearest"}
+
+
+def _heat(panel: Axes, values: np.ndarray, title: str, **placement: Any) -> None:
+    limit = _limit(values)
+    image = panel.imshow(values, cmap="RdBu_r", vmin=-limit, vmax=limit, **_CELLS, **placement)
+    panel.set_title(title, fontsize=10)
+    panel.figure.colorbar(image, ax=panel, pad=0.01)
+
+
+def _limit(values: np.ndarray) -> float:
+    """A few outliers would otherwise wash out the rest."""
+    return float(np.quantile(np.abs(values), 0.995)) or 1.0

@@ -1,0 +1,46 @@
+"""What the reports of the scene suites share."""
+
+from collections.abc import Mapping
+from statistics import fmean
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from kenyon.leaderboard.figures import GREY
+from kenyon.leaderboard.schema import Entry, SceneRun
+from kenyon.leaderboard.tables import format_bytes, format_count, format_score, format_seconds
+
+CUT_SHORT = "†"  # the budget ran out before the patience did
+
+
+def scene_runs(entry: Entry) -> list[SceneRun]:
+    return [run for run in entry.runs if isinstance(run, SceneRun)]
+
+
+def by_seed(entry: Entry) -> str:
+    marks = [CUT_SHORT if run.ended_by == "budget" else "" for run in scene_runs(entry)]
+    return ", ".join(f"{value:g}{mark}" for value, mark in zip(entry.score.values, marks, strict=True))
+
+
+def result_cells(entry: Entry) -> dict[str, str]:
+    return {
+        "R max": format_score(entry),
+        "By seed": by_seed(entry),
+        "Accuracy there": f"{entry.metrics['accuracy_at_r_max'].mean:.3f}",
+        "State": format_bytes(entry.memory_bytes),
+        "Frames trained": format_count(entry.metrics["frames_trained"].mean),
+        "CPU time a seed": format_seconds(fmean(run.cpu_seconds for run in entry.runs)),
+    }
+
+
+def plot_accuracy_by_interval(panel: Axes, runs: Mapping[str, SceneRun]) -> None:
+    """Each network's weights from its R max, which is ringed, tested at shorter and longer intervals."""
+    for name, run in runs.items():
+        (line,) = panel.plot(*zip(*run.accuracy_by_interval, strict=True), ".-", lw=1.2, label=name)
+        for level in run.levels[-1:]:
+            accuracy = dict(run.accuracy_by_interval)[level.interval]
+            panel.plot(level.interval, accuracy, "o", ms=9, mfc="none", color=line.get_color())
+    panel.axhline(2 / 3, color=GREY, lw=1, ls=":", label='Always "novel"')
+    panel.set(xlabel="Interval R", ylabel="Accuracy")
+    panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    panel.legend(frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))

@@ -1,0 +1,52 @@
+"""The report of the `plasticity-claims` suite: each network with and without the leak, and the paired gaps."""
+
+from pathlib import Path
+from statistics import fmean
+
+import pandas as pd
+
+from kenyon.analysis.scene_results import by_seed
+from kenyon.analysis.suites.selection import entries_of
+from kenyon.leaderboard.schema import Entry
+from kenyon.leaderboard.statistics import paired_difference
+from kenyon.leaderboard.tables import MISSING, format_metric, save_table
+
+STREAMS = {"kenyon/SceneDetectionPaper-v0": "with the leak", "kenyon/SceneDetection-v0": "without"}
+NETWORKS = ("M-FC", "A-FC", "M-Memo(A)", "A-Memo(A)", "MMA")
+GAPS = (
+    ("M against A, plain readout", "M-FC", "A-FC"),
+    ("M against A, rich readout", "M-Memo(A)", "A-Memo(A)"),
+    ("A rich readout on M", "M-Memo(A)", "M-FC"),
+    ("A rich readout on A", "A-Memo(A)", "A-FC"),
+    ("A third layer", "MMA", "M-Memo(A)"),
+)
+
+
+def report(entries: list[Entry], out: Path) -> None:
+    entries = entries_of("plasticity-claims", entries)
+    found = {(STREAMS[entry.env.id], entry.agent.params["network"]): entry for entry in entries}
+    networks = [
+        {"Network": network}
+        | {
+            f"{heading}, {stream}": cell(found[stream, network])
+            for heading, cell in (("R max by seed", by_seed), ("Mean λ by layer", _decays))
+            for stream in STREAMS.values()
+        }
+        for network in NETWORKS
+    ]
+    save_table(pd.DataFrame(networks), out / "networks")
+    gaps = [
+        {"Question": question, "Difference in R max": f"{first} − {second}"}
+        | {stream.capitalize(): _gap(found[stream, first], found[stream, second]) for stream in STREAMS.values()}
+        for question, first, second in GAPS
+    ]
+    save_table(pd.DataFrame(gaps), out / "gaps")
+
+
+def _decays(entry: Entry) -> str:
+    return ", ".join(f"{fmean(run.summary[name] for run in entry.runs):.2f}" for name in entry.runs[0].summary)
+
+
+def _gap(first: Entry, second: Entry) -> str:
+    gap = paired_difference(first, second, "r_max")
+    return format_metric(gap, 1, signed=True) if gap else MISSING

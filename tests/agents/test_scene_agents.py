@@ -1,0 +1,129 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import kenyon
+from kenyon.agents.plastic.network import plan_of
+from kenyon.agents.pooling import best_threshold
+from kenyon.agents.registry import load_agent
+from kenyon.envs.scene_stream import SceneExperience
+from kenyon.envs.scene_variants import open_streams
+from kenyon.evaluation.episodes import answers, peak_state, right_answers
+
+STREAM = open_streams("standard", {}).train
+
+
+def build(name, stream=STREAM, **settings):
+    return load_agent(name)(stream.observation_space, stream.action_space, seed=0, **settings)
+
+
+def teach(agent, stream, episodes=1000):
+    agent.learn(SceneExperience(0, stream, np.random.default_rng(0), episodes, lambda frames: None))
+    return agent
+
+
+def accuracy(agent, stream, episodes):
+    return right_answers(agent, stream, np.random.default_rng(1), episodes).mean() / stream.scene_count
+
+
+NETWORKS = [
+    *(("plastic", {"network": name, "size": 20}) for name in ("M-Memo(A)", "A-Dyn(M)", "M-Nonl", "Stack", "MMMA")),
+    ("hebbff", {}),
+    ("lstm", {"size": 12}),
+    ("transformer", {"window": 10}),
+    ("plastic-plus", {"size": 20}),
+]
+
+
+@pytest.mark.parametrize(("name", "settings"), NETWORKS)
+def test_frame_by_frame_answers_are_those_of_the_whole_episode(name, settings):
+    stream = replace(STREAM, scenes=12)
+    agent, x = teach(build(name, **settings), stream, 16), stream.episodes(np.random.default_rng(2), 5).x
+    with torch.no_grad():
+        *_, last = (module for module in agent.network.modules() if isinstance(module, torch.nn.Linear))
+        last.bias -= agent.network(torch.from_numpy(x), None)[0].median()  # so that both answers occur
+        logits = agent.network(torch.from_numpy(x), None)[0].numpy()
+    agent.load_state_dict(agent.state_dict())
+    clear = np.abs(logits) > 1e-4
+    assert 0.3 < (logits[clear] > 0).mean() < 0.7
+    np.testing.assert_array_equal(answers(agent, x)[0][clear], logits[clear] > 0)
+
+
+@pytest.mark.parametrize(("name", "settings"), NETWORKS)
+def test_a_restored_agent_trains_on_exactly_as_the_original(name, settings):
+    stream = replace(STREAM, scenes=8)
+    original, restored = teach(build(name, **settings), stream, 24), build(name, **settings)
+    restored.load_state_dict(original.state_dict())
+    np.testing.assert_equal(teach(restored, stream, 24).state_dict(), teach(original, stream, 24).state_dict())
+
+
+@pytest.mark.parametrize(("name", "settings"), [("plastic", {"size": 40}), ("plastic-plus", {"size": 32})])
+def test_plastic_networks_learn_the_leak_free_task(name, settings):
+    stream = replace(STREAM, scenes=20)
+    agent = build(name, **settings)
+    for _ in range(4):
+        teach(agent, stream)
+    assert accuracy(agent, stream, 100) > 0.95
+
+
+@pytest.mark.parametrize("name", ["plastic", "plastic-plus", "fly-filter", "transformer"])
+def test_the_default_state_fits_the_papers_15000_bytes(name):
+    state = peak_state(build(name), replace(STREAM, scenes=20), np.random.default_rng(0))
+    assert 14_000 < sum(state.values()) <= 15_000
+
+
+def test_the_papers_names_and_sizes():
+    assert plan_of("M-Memo(A)", 100, None) == plan_of("ma", 0, [50, 50])
+    assert plan_of("A-Nonl", 100, None) == (["additive"], [100], False, 100)
+    assert plan_of("MMA", 50, None).widths == [17, 17, 16]
+    first, second = build("plastic", network="M-Dyn(A)").network.layers
+    assert (first.activation, second.activation, second.decay.item()) == ("tanh", "sigmoid", 0)
+    assert build("plastic", start="paper").summary() == pytest.approx({"lambda_1": 0.731, "lambda_2": 0.731}, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"network": "M-Memo"}, "makes no sense"),
+        ({"network": "MXA"}, "makes no sense"),
+        ({"network": "MMA", "widths": [10, 10]}, "3 plastic layers, but widths has 2"),
+        ({"network": "MMA", "size": 2}, "too small"),
+        ({"network": "M" * 99}, "the limit is 16"),
+    ],
+)
+def test_a_network_that_makes_no_sense_is_named(settings, message):
+    with pytest.raises(kenyon.UserError, match=message):
+        build("plastic", **settings)
+
+
+def test_frames_of_the_wrong_width_and_weights_of_another_network_are_refused():
+    with pytest.raises(ValueError, match=r"\(streams, 25\)"):
+        build("plastic").act(np.zeros((2, 24), np.float32), None)
+    with pytest.raises(kenyon.UserError, match="another network"):
+        build("plastic").load_state_dict(build("plastic", size=50).state_dict())
+
+
+def test_memoryless_exposes_the_papers_leak_and_finds_none_in_ours():
+    paper = replace(STREAM, variant="paper", interval=3)
+    assert accuracy(teach(build("memoryless"), paper), paper, 200) == pytest.approx(0.915, abs=0.01)
+    ours = replace(paper, variant="standard")
+    always_novel = (ours.episodes(np.random.default_rng(1), 200).y == 0).sum() / 20_000
+    assert accuracy(teach(build("memoryless"), ours), ours, 200) <= always_novel
+
+
+@pytest.mark.parametrize("name", ["window", "fly-filter"])
+@pytest.mark.parametrize(("variant", "interval"), [("standard", 1), ("standard", 300), ("noisy", 20)])
+def test_agents_that_need_no_gradient_pass_at_once(name, variant, interval):
+    stream = replace(STREAM, variant=variant, interval=interval, scenes=1000)
+    assert accuracy(teach(build(name), stream, 4), stream, 2) >= 0.99
+
+
+def test_the_best_threshold_is_that_of_a_search():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=300)
+    scores = (labels + rng.normal(size=300)).round(1)
+    assert ((scores > best_threshold(scores, labels)) == labels).sum() == max(
+        ((scores > cut) == labels).sum() for cut in scores
+    )
