@@ -16,7 +16,7 @@ lint: .venv/.dev
 	rm -rf build
 	$(BIN)/pip install --quiet --no-deps --no-compile --target build/installed .
 	cd build/installed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache kenyon
-	cd build/installed && ../../$(BIN)/lint-imports --no-cache --config ../../pyproject.toml
+	cd build/installed && ../../$(BIN)/lint-imports --no-cache ../../pyproject.toml
 
 bench: .venv/.dev
 	$(BIN)/python benchmarks/run.py $(TOPICS)

@@ -12,7 +12,7 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, cached on disk wherever something is writable."""
-    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # numba found no writable folder

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 import numpy as np
 from gymnasium import spaces
 
-CALIBRATION_SCENES = 8000
+CALIBRATION_SCENES = 20_000
 
 
 class ScenePooler:
-    """Calls a scene familiar when `familiarity` passes a threshold, which each round fits to its episodes."""
+    """Calls a scene familiar when `familiarity` passes a threshold, which is fitted once at each interval."""
 
     tasks: ClassVar[set[str]] = {"scenes"}
 
@@ -17,7 +17,7 @@ class ScenePooler:
         self.size = observation_space.shape[0]
         self.is_binary = bool((observation_space.high == 1).all())
         self.interval = self.frames = 1
-        self.threshold = 0.0
+        self.threshold, self.is_fitted = 0.0, False
 
     @property
     def sum_type(self) -> type:
@@ -31,6 +31,8 @@ class ScenePooler:
         raise NotImplementedError
 
     def learn(self, experience: Any) -> None:
+        if self.is_fitted and experience.interval == self.interval:
+            return
         self.interval, self.frames = experience.interval, experience.frames
         scores, labels = [], []
         for x, y in experience.batches(max(1, CALIBRATION_SCENES // max(100, 20 * self.interval))):
@@ -40,6 +42,7 @@ class ScenePooler:
             labels += list(y[:, self.frames - 1 :: self.frames].T)
             if len(x) * len(labels) >= CALIBRATION_SCENES // 2:
                 break
+        self.is_fitted = bool(scores)
         if scores:
             self.threshold = best_threshold(np.concatenate(scores), np.concatenate(labels))
 

@@ -11,13 +11,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
+from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 
 VECTOR_BYTES = 64
 _FUSE = ("contract",)
 _INT32 = ir.IntType(32)
+
+# Numba's own annotation counts the typing context, which callers do not pass, as an argument.
+intrinsic: Any = extending.intrinsic
 
 
 class Vector(types.Type):

@@ -51,13 +51,19 @@ def trained_network(
     if seed is not None and seed not in entry.seeds:
         raise UserError(f"The entry has no seed {seed}. It has {', '.join(map(str, entry.seeds))}.")
     run = entry.runs[0 if seed is None else entry.seeds.index(seed)]
-    not_plastic = UserError(f"inspect shows plastic networks on scene tasks, and {entry.agent.name!r} is not one.")
+    not_plastic = UserError(
+        f"inspect shows plastic networks on scene tasks, and {entry.agent.name!r} is not one."
+    )
     if not isinstance(run, SceneRun):
         raise not_plastic
     if entry.agent.name not in registered_names():
-        raise UserError(f"{entry.agent.name!r} is not registered, and inspect runs no code that an entry names.")
+        raise UserError(
+            f"{entry.agent.name!r} is not registered, and inspect runs no code that an entry names."
+        )
 
-    task: Any = open_task(full_env_id(entry.env.id), entry.env.params | ({"data": data} if data else {}), "cpu")
+    task: Any = open_task(
+        full_env_id(entry.env.id), entry.env.params | ({"data": data} if data else {}), "cpu"
+    )
     stream = replace(task.test_stream, interval=run.levels[-1].interval) if run.levels else task.test_stream
     cls = load_agent(entry.agent.name)
     settings = checked_settings(cls, entry.agent.params)
@@ -67,7 +73,9 @@ def trained_network(
     if not isinstance(network, torch.nn.Module) or not _plastic_layers(network):
         raise not_plastic
     if run.weights is None or not (folder / run.weights).is_file():
-        raise UserError("There are no weights beside this entry. `kenyon run` makes the entry again with them.")
+        raise UserError(
+            "There are no weights beside this entry. `kenyon run` makes the entry again with them."
+        )
     try:
         agent.load_state_dict(safetensors.numpy.load_file(folder / run.weights))
     except safetensors.SafetensorError as error:
@@ -93,7 +101,11 @@ def record(network: torch.nn.Module, stream: SceneStream) -> Recording:
 
 @torch.no_grad()
 def figures(recording: Recording) -> dict[str, Figure]:
-    return {"activity": _activity(recording), "weights": _weights(recording), "plasticity": _plasticity(recording)}
+    return {
+        "activity": _activity(recording),
+        "weights": _weights(recording),
+        "plasticity": _plasticity(recording),
+    }
 
 
 def _plastic_layers(network: torch.nn.Module) -> list[PlasticLayer]:
@@ -104,7 +116,9 @@ def _activity(recording: Recording) -> Figure:
     stream, count = recording.stream, len(recording.layers)
     first = min(stream.interval, max(0, stream.scene_count - SCENES_SHOWN)) * stream.frames
     time = np.arange(first, min(stream.steps, first + SCENES_SHOWN * stream.frames))
-    figure, axes = new_figure(count + 1, size=(9, 2 + 1.9 * count), sharex=True, height_ratios=[*[3] * count, 2])
+    figure, axes = new_figure(
+        count + 1, size=(9, 2 + 1.9 * count), sharex=True, height_ratios=[*[3] * count, 2]
+    )
     for layer, panel in zip(recording.layers, axes, strict=False):
         extent = time[0] - 0.5, time[-1] + 0.5, layer.activity.shape[1] - 0.5, -0.5
         _heat(panel, layer.activity[time].T, layer.title, extent=extent)
@@ -112,7 +126,9 @@ def _activity(recording: Recording) -> Figure:
     axes[-1].plot(time, recording.familiarity[time], color="#cccccc", lw=1)
     for label, name, colour in (0, "novel", GREY), (1, "familiar", COLOURS[1]):
         scored = time[recording.labels[time] == label]
-        axes[-1].plot(scored, recording.familiarity[scored], "o", color=colour, label=f"End of a {name} scene")
+        axes[-1].plot(
+            scored, recording.familiarity[scored], "o", color=colour, label=f"End of a {name} scene"
+        )
     axes[-1].set(xlabel=f"Frame, at R = {stream.interval}", ylabel="P(familiar)", ylim=(-0.1, 1.1))
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return figure
@@ -138,7 +154,9 @@ def _plasticity(recording: Recording) -> Figure:
     for number, layer in enumerate(recording.layers):
         traces = torch.stack([layer.trace_at(frame) for frame in frames])
         plastic, effective = layer.layer.eta * traces, layer.layer.weight + layer.layer.gain * traces
-        for row, name, values in zip(axes[2 * number :], ("plastic", "effective"), (plastic, effective), strict=False):
+        for row, name, values in zip(
+            axes[2 * number :], ("plastic", "effective"), (plastic, effective), strict=False
+        ):
             limit = _limit(values.numpy())
             for panel, matrix in zip(row, values.numpy(), strict=True):
                 image = panel.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, **_CELLS)

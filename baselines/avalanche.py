@@ -11,7 +11,7 @@ import torch
 from kenyon.baselines.avalanche_buffers import compact_datasets
 from kenyon.baselines.models import TrainedModel, check_finite
 from kenyon.baselines.settings import Count, Positive, Strength
-from kenyon.data.errors import import_extra
+from kenyon.envs import import_extra
 from kenyon.envs.avalanche import Samples, as_benchmark
 from kenyon.envs.class_stream import ClassExperience
 

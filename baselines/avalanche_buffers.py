@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from kenyon.data.errors import import_extra
+from kenyon.envs import import_extra
 from kenyon.envs.avalanche import Samples
 
 _utils = import_extra("avalanche.benchmarks.utils", "avalanche")

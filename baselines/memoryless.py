@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 
 class Memoryless:
-    """A decision tree on the overlaps between a scene's frames. Frames are random, so nothing else can tell."""
+    """A decision tree on the overlaps between a scene's frames. Frames are random, so nothing else tells."""
 
     tasks: ClassVar[set[str]] = {"scenes"}
 

@@ -8,7 +8,7 @@ from torch import nn
 
 from kenyon.agents.registry import load_object
 from kenyon.baselines.settings import ClassAgent, Count, Positive
-from kenyon.data.errors import UserError
+from kenyon.envs import UserError
 
 LINEAR = "linear"
 

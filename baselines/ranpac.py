@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from kenyon.baselines.closed_form import MAX_MATRIX_SIDE, ClosedForm, Features
 from kenyon.baselines.settings import Positive
-from kenyon.data.errors import UserError
+from kenyon.envs import UserError
 
 
 class RanPAC(ClosedForm):

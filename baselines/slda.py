@@ -8,7 +8,7 @@ from pydantic import Field
 
 from kenyon.baselines.closed_form import MAX_MATRIX_SIDE
 from kenyon.baselines.ncm import NCM
-from kenyon.data.errors import UserError
+from kenyon.envs import UserError
 
 
 class SLDA(NCM):

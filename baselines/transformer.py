@@ -7,6 +7,9 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 
 from kenyon.agents.sequence import BatchSize, LearningRate, SequenceLearner, Width
 
+LAG_GAIN = 10  # lets Adam move the bias as quickly as the attention's other terms
+SINK_BIAS = 3.0
+
 
 class _Network(nn.Module):
     """The state is a ring of the window's keys and values, and the number of frames seen."""
@@ -18,9 +21,10 @@ class _Network(nn.Module):
         self.query = nn.Linear(size, size)
         self.key_value = nn.Linear(size, 2 * size)
         self.lag_bias = nn.Parameter(torch.zeros(window))
+        self.sink = nn.Parameter(torch.cat([torch.zeros(size), torch.ones(size)]))
         self.head = nn.Sequential(nn.Linear(2 * size, 2 * size), nn.ReLU(), nn.Linear(2 * size, 1))
         # Attention starts out drawn to similar frames, which saves it a long plateau.
-        self.key_value.weight.data[:size] = nn.init.orthogonal_(self.query.weight.data, gain=2)
+        self.key_value.weight.data[:size] = nn.init.orthogonal_(self.query.weight.data)
         nn.init.orthogonal_(self.embed.weight.data)
 
     def forward(
@@ -59,10 +63,13 @@ class _Network(nn.Module):
         return self._attend(query, ring, lag[None]), (ring, seen + 1)
 
     def _attend(self, query: Tensor, memory: Tensor, lag: Tensor) -> Tensor:
-        """Before an episode's start the window holds zeros. The bias is scaled so that Adam moves it quickly."""
-        bias = 10 * self.lag_bias[lag.clamp(0, self.window - 1)]
+        """Before an episode's start the window holds zeros."""
+        bias = LAG_GAIN * self.lag_bias[lag.clamp(0, self.window - 1)]
         bias = bias.masked_fill((lag < 0) | (lag >= self.window), -torch.inf)
-        return scaled_dot_product_attention(query, *memory.split(self.size, -1), bias)
+        # One more slot, always there, takes the attention when no frame deserves it.
+        memory = torch.cat([memory, self.sink.expand(*memory.shape[:-2], 1, -1)], -2)
+        keys, values = memory.split(self.size, -1)
+        return scaled_dot_product_attention(query, keys, values, pad(bias, (0, 1), value=SINK_BIAS))
 
 
 class Transformer(SequenceLearner):
@@ -75,8 +82,8 @@ class Transformer(SequenceLearner):
         *,
         seed: int,
         device: str = "cpu",
-        size: Width = 28,
-        window: Width = 64,
+        size: Width = 10,
+        window: Width = 184,
         lr: LearningRate = 1e-2,
         batch_size: BatchSize = 8,
     ) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor
 from kenyon.agents.plastic import PlasticLayer
 
 STEPS = 400
-# Compiling unrolls the loop, and a whole episode would take many minutes. This many steps are compiled as one.
+# Compiling unrolls the loop, and a whole episode would take many minutes. This many are compiled as one.
 COMPILED_STEPS = 8
 
 
@@ -25,7 +25,9 @@ def plain_loop(
     return torch.stack(activity, 1), plastic
 
 
-def through_peer(loop: Callable[..., tuple[Tensor, Tensor]], span: int, layer: PlasticLayer, x: Tensor) -> None:
+def through_peer(
+    loop: Callable[..., tuple[Tensor, Tensor]], span: int, layer: PlasticLayer, x: Tensor
+) -> None:
     plastic, decay = torch.zeros(len(x), layer.units, layer.inputs, requires_grad=True), layer.decay
     activity = []
     for part in x.split(span, 1):
@@ -47,9 +49,14 @@ def measure() -> Iterator[Comparison]:
             x = torch.randn(batch, STEPS, 25).sign()
             job = f"{units} units × 25 inputs, batch {batch}, {STEPS} steps"
             ours = best_seconds(partial(through_layer, layer, x), 20, 5)
-            yield Comparison(job, "PyTorch loop", ours, best_seconds(partial(through_peer, plain_loop, STEPS, layer, x)))
             yield Comparison(
-                job, "torch.compile", ours, best_seconds(partial(through_peer, compiled, COMPILED_STEPS, layer, x))
+                job, "PyTorch loop", ours, best_seconds(partial(through_peer, plain_loop, STEPS, layer, x))
+            )
+            yield Comparison(
+                job,
+                "torch.compile",
+                ours,
+                best_seconds(partial(through_peer, compiled, COMPILED_STEPS, layer, x)),
             )
     # A deeper layer also needs the gradient of its input.
     torch.set_num_threads(1)

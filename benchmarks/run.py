@@ -12,7 +12,16 @@ import pandas as pd
 
 from kenyon.leaderboard.tables import to_markdown
 
-TOPICS = "environments", "evaluator", "plastic", "mushroom", "baselines", "embedding", "connectome", "leaderboard"
+TOPICS = (
+    "environments",
+    "evaluator",
+    "plastic",
+    "mushroom",
+    "baselines",
+    "embedding",
+    "connectome",
+    "leaderboard",
+)
 RESULTS = Path(__file__).parent.parent / "docs" / "results" / "speed"
 
 

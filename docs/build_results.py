@@ -1,4 +1,4 @@
-"""Remake the manual's tables and figures from the published entries: `python docs/build_results.py [SUITE]...`.
+"""Remake the manual's results from the published entries: `python docs/build_results.py [SUITE]...`.
 
 A page shows a table between `<!-- table: results/SUITE/NAME.md -->` and `<!-- end -->`.
 """

@@ -76,7 +76,8 @@ class SceneVectorEnv(LockstepEnv):
         super().__init__(num_envs, self.stream.observation_space, self.stream.action_space)
         if num_envs * self.stream.steps * self.stream.frame_size > 4 * MOST_VALUES_AN_EPISODE:
             raise UserError(
-                f"These episodes would hold over {4 * MOST_VALUES_AN_EPISODE:,} values. Lower num_envs or interval."
+                f"These episodes would hold over {4 * MOST_VALUES_AN_EPISODE:,} values. "
+                "Lower num_envs or interval."
             )
 
     def _begin(self, generators: list[np.random.Generator]) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from numbers import Integral, Real
 from typing import NamedTuple
 
 import numpy as np
@@ -24,9 +23,15 @@ class Episodes(NamedTuple):
 def whole_number(name: str, value: object, low: int, high: int) -> int:
     if isinstance(value, float) and value.is_integer():  # as in budget=1e8
         value = int(value)
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= int(value) <= high:
         raise UserError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
     return int(value)
+
+
+def _share(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float | np.floating) or not 0 <= value <= 1:
+        raise UserError(f"{name} is the share of a frame that flips, 0 to 1, not {value!r}.")
+    return float(value)
 
 
 @dataclass
@@ -49,17 +54,11 @@ class SceneStream:
         self.interval = whole_number("interval", self.interval, 1, LONGEST_INTERVAL)
         self.frame_size = whole_number("frame_size", self.frame_size, 1, 2**16)
         self.frames = whole_number("frames", self.frames, 1, 1024)
-        if (
-            isinstance(self.variation, bool)
-            or not isinstance(self.variation, Real)
-            or not 0 <= self.variation <= 1
-        ):
-            raise UserError(f"variation is the share of a frame that flips, 0 to 1, not {self.variation!r}.")
-        self.variation = float(self.variation)
+        self.variation = _share("variation", self.variation)
         if self.scenes is not None:
             self.scenes = whole_number("scenes", self.scenes, 1, MOST_VALUES_AN_EPISODE)
-        self.scene_count = self.scenes or max(100, 20 * self.interval)
-        self.steps = self.scene_count * self.frames
+        self.scene_count: int = self.scenes or max(100, 20 * self.interval)
+        self.steps: int = self.scene_count * self.frames
         if self.steps * self.frame_size > MOST_VALUES_AN_EPISODE:
             raise UserError(
                 f"An episode would hold {self.steps * self.frame_size:,} values; the limit is "
@@ -70,10 +69,12 @@ class SceneStream:
                 f"An episode of {self.scene_count:,} scenes needs as many different images, but the data has "
                 f"{len(self.pictures):,}. Lower interval or scenes."
             )
-        self._flips = int(self.frame_size * self.variation + 1e-9)  # 100 × 0.29 is 28.999… in floats
-        self._variants = self.frames if self.variant == "noisy" else self.frames - 1
+        self._flips: int = int(self.frame_size * self.variation + 1e-9)  # 100 × 0.29 is 28.999… in floats
+        self._variants: int = self.frames if self.variant == "noisy" else self.frames - 1
         # Words for a scene: the coin, the lag, the order of its frames, its base and its flips.
-        self._ends = np.cumsum([1, 1, self.frames, -(-self.frame_size // 32), self._variants * self._flips])
+        self._ends: np.ndarray = np.cumsum(
+            [1, 1, self.frames, -(-self.frame_size // 32), self._variants * self._flips]
+        )
 
     @property
     def observation_space(self) -> spaces.Box:

@@ -19,7 +19,13 @@ class SceneStreams(NamedTuple):
 
 def stream_defaults(variant: str) -> dict[str, Any]:
     """With `scenes=None`, an episode has max(100, 20 × interval) scenes."""
-    defaults = {"interval": 1, "frame_size": 25, "frames": 4, "variation": 0.1, "scenes": None}
+    defaults: dict[str, Any] = {
+        "interval": 1,
+        "frame_size": 25,
+        "frames": 4,
+        "variation": 0.1,
+        "scenes": None,
+    }
     if variant in ("single", "images"):
         defaults |= {"frames": 1, "variation": 0.0}
     if variant == "images":

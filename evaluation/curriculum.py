@@ -17,7 +17,7 @@ Play = Callable[[int], np.ndarray]
 
 @dataclass
 class Ladder:
-    """One level at a time, with a step that doubles while levels pass at once and a bisection after it fails."""
+    """One level at a time. The step doubles while levels pass at once, and is bisected when it fails."""
 
     passed: int
     level: int

@@ -89,8 +89,8 @@ def check_memory_is_in_state(
 
 
 _OUTSIDE_STATE = (
-    "The agent remembers something outside `state`: a copy of it, handed a mid-episode state, did not give the "
-    "same answers. Keep all that act needs from earlier frames in the state that it returns."
+    "The agent remembers something outside `state`: a copy of it, handed a mid-episode state, did not give "
+    "the same answers. Keep all that act needs from earlier frames in the state that it returns."
 )
 
 
@@ -126,8 +126,8 @@ def _check_form(state: Any, streams: int) -> None:
         else:
             continue
         raise UserError(
-            f"The state holds {found}. It must be arrays, alone or in tuples or dicts, whose first axis is the "
-            "streams; keep a counter as an array with one value per stream."
+            f"The state holds {found}. It must be arrays, alone or in tuples or dicts, whose first axis is "
+            "the streams; keep a counter as an array with one value per stream."
         )
 
 

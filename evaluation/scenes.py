@@ -47,7 +47,7 @@ class SceneTask:
         if self.stream.interval > self.top:
             raise UserError(
                 f"The curriculum starts at interval={self.stream.interval} but can rise only to {self.top}. "
-                "Raise max_interval, or scenes: an episode needs at least twice as many scenes as the interval."
+                "Raise max_interval, or scenes: an episode needs twice as many scenes as the interval."
             )
         replace(self.stream, interval=self.top)  # refuses now what would be too large at the top
 
@@ -61,7 +61,7 @@ class SceneTask:
 
 
 def _longest_interval(stream: SceneStream) -> int:
-    """Beyond this an episode would have too few repeats to tell anything, or need more images than there are."""
+    """Beyond this an episode would have too few repeats, or need more images than there are."""
     if stream.scenes is not None:
         return stream.scenes // 2
     return LONGEST_INTERVAL if stream.pictures is None else len(stream.pictures) // 20
@@ -71,9 +71,7 @@ def _longest_interval(stream: SceneStream) -> int:
 class _Progress:
     rounds: int = 0
     frames: int = 0
-    levels: list[tuple[int, int]] = field(
-        default_factory=list
-    )  # the interval, and the frames trained by then
+    levels: list[tuple[int, int]] = field(default_factory=list)  # each interval, and the frames by then
     confirmations: list[int] = field(default_factory=list)  # the interval of each one held
     seconds: float = 0.0
     cpu_seconds: float = 0.0

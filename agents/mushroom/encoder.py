@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic, register_jitable
+from numba.extending import register_jitable
 
 from kenyon.agents.jit import in_threads, kernel
 from kenyon.agents.mushroom.limits import MAX_WINNERS, as_rows, require_within
 from kenyon.agents.mushroom.winners import Codes, kth_largest, scale_to_peak, take_winners
-from kenyon.agents.simd import VECTOR_BYTES, aligned_empty, load, splat, store
+from kenyon.agents.simd import VECTOR_BYTES, aligned_empty, intrinsic, load, splat, store
 from kenyon.data.errors import UserError
 
 LANES = VECTOR_BYTES // 2  # samples encoded at once, one in each 16-bit lane of a vector
@@ -76,7 +76,7 @@ def _lane_rows(count: int, like: np.ndarray) -> np.ndarray:
 def _project(inputs: np.ndarray, wiring: np.ndarray, drive: np.ndarray, peaks: np.ndarray) -> None:
     """`drive[cell] = inputs[wiring[cell]].sum(axis=0)`, and `peaks[lane, group]` is a group's largest."""
     last, scratch = len(wiring) - 1, np.empty(LANES, np.uint16)
-    zeros: Any = splat(drive, 0)  # type: ignore[call-arg]
+    zeros = splat(drive, 0)
     for group in range(len(drive) // GROUP):
         peak = zeros
         for first in range(group * GROUP, min((group + 1) * GROUP, len(wiring)), 4):

@@ -1,4 +1,4 @@
-"""`plastic`: any network of the hybrid-plasticity paper (Li, "Novel Memory Plasticity and Readout Layers")."""
+"""`plastic`: any network of the hybrid-plasticity paper (Ang Li)."""
 
 from typing import Any, Literal
 
@@ -49,7 +49,8 @@ class PlasticLearner(SequenceLearner):
         self._steppers = [Stepper(layer) for layer in self.network.plastic_layers]
         self._static = [
             (linear.weight.numpy(force=True).T.copy(), linear.bias.numpy(force=True).copy())
-            for linear in self.network.readout[::2]
+            for linear in self.network.readout
+            if isinstance(linear, torch.nn.Linear)
         ]
 
 
@@ -79,7 +80,7 @@ class Plastic(PlasticLearner):
 
 
 def _start_slow_then_fast(network: PlasticNetwork) -> None:
-    """Trained networks store in their early layers and forget in the last. From λ = 0.73, some never find that."""
+    """Trained networks store in early layers and forget in the last. From λ = 0.73, some never find that."""
     layers = network.plastic_layers
     for layer in layers[:-1] or layers:
         layer.decay_logit.data += 3  # λ = 0.98

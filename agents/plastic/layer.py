@@ -67,8 +67,8 @@ class PlasticLayer(nn.Module):
     ) -> Self:
         """A layer that starts from copies of these values, in `weight`'s precision and on its device.
 
-        `weight` is (units, inputs). `eta` is a number, one per unit or one per synapse; `decay` is λ, a number
-        or one per unit.
+        `weight` is (units, inputs). `eta` is a number, one per unit or one per synapse; `decay` is λ, a
+        number or one per unit.
         """
         weight = torch.as_tensor(weight).detach()
         if not weight.is_floating_point():

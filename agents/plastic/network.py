@@ -47,7 +47,7 @@ def plan_of(name: str, size: int, widths: Sequence[int] | None) -> Plan:
 
 
 class PlasticNetwork(nn.Module):
-    """Plastic layers, then a static readout. The last hidden layer and Stack use the sigmoid, the rest tanh."""
+    """Plastic layers, then a static readout. Stack and the last hidden layer are sigmoid, the rest tanh."""
 
     def __init__(self, inputs: int, plan: Plan, eta: EtaShape) -> None:
         super().__init__()

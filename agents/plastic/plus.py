@@ -1,4 +1,4 @@
-"""`plastic-plus`: a plastic memory behind a learned filter that pools recent frames and gates what is stored."""
+"""`plastic-plus`: a plastic memory behind a learned filter that pools recent frames and gates them."""
 
 import math
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""The report of the `plasticity-claims` suite: each network with and without the leak, and the paired gaps."""
+"""The report of the `plasticity-claims` suite: each network with and without the leak, and their gaps."""
 
 from pathlib import Path
 from statistics import fmean
@@ -37,14 +37,19 @@ def report(entries: list[Entry], out: Path) -> None:
     save_table(pd.DataFrame(networks), out / "networks")
     gaps = [
         {"Question": question, "Difference in R max": f"{first} − {second}"}
-        | {stream.capitalize(): _gap(found[stream, first], found[stream, second]) for stream in STREAMS.values()}
+        | {
+            stream.capitalize(): _gap(found[stream, first], found[stream, second])
+            for stream in STREAMS.values()
+        }
         for question, first, second in GAPS
     ]
     save_table(pd.DataFrame(gaps), out / "gaps")
 
 
 def _decays(entry: Entry) -> str:
-    return ", ".join(f"{fmean(run.summary[name] for run in entry.runs):.2f}" for name in entry.runs[0].summary)
+    return ", ".join(
+        f"{fmean(run.summary[name] for run in entry.runs):.2f}" for name in entry.runs[0].summary
+    )
 
 
 def _gap(first: Entry, second: Entry) -> str:

@@ -1,4 +1,4 @@
-"""The report of the `plasticity-paper` suite: our figure beside the paper's in each table, and its Figures 3-5."""
+"""The report of the `plasticity-paper` suite: the paper's Tables 1-4 and Figures 3-5, beside ours."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -81,7 +81,9 @@ class Results:
         self._runs = {}
         for entry in entries:
             params: Any = entry.agent.params
-            self._runs[_key(params["network"], params["size"], params["widths"], params["eta"])] = scene_runs(entry)[0]
+            self._runs[_key(params["network"], params["size"], params["widths"], params["eta"])] = scene_runs(
+                entry
+            )[0]
 
     def named(self, network: str, size: int) -> SceneRun | None:
         return self._runs.get(_key(network, size, None, "synapse"))
@@ -95,7 +97,8 @@ def report(entries: list[Entry], out: Path) -> None:
     results = Results(entries_of("plasticity-paper", entries))
     first = {
         f"Size {size}: {source}": [
-            paper[network] if source == "paper" else _cell(results.named(network, size)) for network in TABLE_1
+            paper[network] if source == "paper" else _cell(results.named(network, size))
+            for network in TABLE_1
         ]
         for size, paper in PAPER_TABLE_1.items()
         for source in ("paper", "ours")
@@ -139,7 +142,9 @@ def _figure_3(results: Results) -> Figure:
     for panel, (size, paper) in zip(axes, PAPER_TABLE_1.items(), strict=True):
         runs = [results.named(network, size) for network in TABLE_1]
         panel.bar_label(panel.bar(places - 0.2, list(paper.values()), 0.4, color="#bbbbbb", label="Paper"))
-        panel.bar_label(panel.bar(places + 0.2, list(map(_r_max, runs)), 0.4, label="Ours"), list(map(_cell, runs)))
+        panel.bar_label(
+            panel.bar(places + 0.2, list(map(_r_max, runs)), 0.4, label="Ours"), list(map(_cell, runs))
+        )
         panel.set(title=f"Size {size}", ylabel="R max")
         panel.margins(y=0.15)
     axes[1].set_xticks(places, TABLE_1, rotation=35, ha="right")
@@ -149,9 +154,14 @@ def _figure_3(results: Results) -> Figure:
 
 def _figure_4(results: Results) -> Figure:
     figure, axes = new_figure(1, 2, size=(10, 4.2), sharey=True)
-    shallow = {name: results.named(name, 100) for name in ("M-FC", "A-FC", "Stack", "M-Dyn(A)", "M-Memo(A)", "A-Memo(A)")}
+    shallow = {
+        name: results.named(name, 100)
+        for name in ("M-FC", "A-FC", "Stack", "M-Dyn(A)", "M-Memo(A)", "A-Memo(A)")
+    }
     deep = {f"{row.name} {', '.join(map(str, row.widths))}": results.of_row(row) for row in PAPER_TABLE_3}
-    for panel, title, runs in zip(axes, ("Size 100", "Depth, at about 120 units"), (shallow, deep), strict=True):
+    for panel, title, runs in zip(
+        axes, ("Size 100", "Depth, at about 120 units"), (shallow, deep), strict=True
+    ):
         plot_accuracy_by_interval(panel, {name: run for name, run in runs.items() if run})
         panel.set_title(title)
     return figure

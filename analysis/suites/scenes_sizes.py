@@ -16,7 +16,9 @@ def report(entries: list[Entry], out: Path) -> None:
     entries = entries_of("scenes-sizes", entries)
     figure, panel = new_figure(size=(8, 4.6))
     for name in dict.fromkeys(entry.agent.name for entry in entries):
-        family = sorted((entry.memory_bytes, entry.score.mean) for entry in entries if entry.agent.name == name)
+        family = sorted(
+            (entry.memory_bytes, entry.score.mean) for entry in entries if entry.agent.name == name
+        )
         panel.plot(*zip(*family, strict=True), "o-", label=name)
     panel.plot(PAPER_BYTES, PAPER_R_MAX, "*", ms=13, color=GREY, label="The paper, with its leak")
     panel.set_yscale("symlog", base=2, linthresh=1, linscale=0.5)

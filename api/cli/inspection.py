@@ -9,10 +9,14 @@ from kenyon.cli import options
 
 
 def inspect(
-    path: Annotated[Path, typer.Argument(metavar="ENTRY", help="An entry's JSON file, with its weights beside it.")],
+    path: Annotated[
+        Path, typer.Argument(metavar="ENTRY", help="An entry's JSON file, with its weights beside it.")
+    ],
     seed: Annotated[int | None, typer.Option(metavar="N", help="By default the entry's first.")] = None,
     data: options.Data = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default a folder beside the entry.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default a folder beside the entry.")
+    ] = None,
 ) -> None:
     """Draw what a trained plastic network does."""
     from kenyon.leaderboard.store import read_entry

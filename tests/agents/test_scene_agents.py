@@ -29,7 +29,10 @@ def accuracy(agent, stream, episodes):
 
 
 NETWORKS = [
-    *(("plastic", {"network": name, "size": 20}) for name in ("M-Memo(A)", "A-Dyn(M)", "M-Nonl", "Stack", "MMMA")),
+    *(
+        ("plastic", {"network": name, "size": 20})
+        for name in ("M-Memo(A)", "A-Dyn(M)", "M-Nonl", "Stack", "MMMA")
+    ),
     ("hebbff", {}),
     ("lstm", {"size": 12}),
     ("transformer", {"window": 10}),
@@ -56,7 +59,9 @@ def test_a_restored_agent_trains_on_exactly_as_the_original(name, settings):
     stream = replace(STREAM, scenes=8)
     original, restored = teach(build(name, **settings), stream, 24), build(name, **settings)
     restored.load_state_dict(original.state_dict())
-    np.testing.assert_equal(teach(restored, stream, 24).state_dict(), teach(original, stream, 24).state_dict())
+    np.testing.assert_equal(
+        teach(restored, stream, 24).state_dict(), teach(original, stream, 24).state_dict()
+    )
 
 
 @pytest.mark.parametrize(("name", "settings"), [("plastic", {"size": 40}), ("plastic-plus", {"size": 32})])
@@ -80,7 +85,9 @@ def test_the_papers_names_and_sizes():
     assert plan_of("MMA", 50, None).widths == [17, 17, 16]
     first, second = build("plastic", network="M-Dyn(A)").network.layers
     assert (first.activation, second.activation, second.decay.item()) == ("tanh", "sigmoid", 0)
-    assert build("plastic", start="paper").summary() == pytest.approx({"lambda_1": 0.731, "lambda_2": 0.731}, abs=1e-3)
+    assert build("plastic", start="paper").summary() == pytest.approx(
+        {"lambda_1": 0.731, "lambda_2": 0.731}, abs=1e-3
+    )
 
 
 @pytest.mark.parametrize(

@@ -150,7 +150,11 @@ def test_wrong_shapes_are_named(returned, message):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"budget": -1}, "budget"), ({"patience": 0}, "patience"), ({"scenes": 5, "interval": 3}, "twice as many")],
+    [
+        ({"budget": -1}, "budget"),
+        ({"patience": 0}, "patience"),
+        ({"scenes": 5, "interval": 3}, "twice as many"),
+    ],
 )
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(kenyon.UserError, match=message):
@@ -182,7 +186,9 @@ def test_an_interrupted_run_goes_on_from_its_last_level_to_the_same_weights(monk
     resumed = train_fragile(monkeypatch, None, tmp_path / "broken")
     assert Fragile.rounds[0] > 0
     assert whole.score.mean > 1
-    assert resumed.runs[0].model_dump(exclude={"cpu_seconds"}) == whole.runs[0].model_dump(exclude={"cpu_seconds"})
+    assert resumed.runs[0].model_dump(exclude={"cpu_seconds"}) == whole.runs[0].model_dump(
+        exclude={"cpu_seconds"}
+    )
     name = whole.runs[0].weights
     assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
 
