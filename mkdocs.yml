@@ -1,0 +1,21 @@
+site_name: kenyon
+site_description: Continual-learning benchmarks, brain-inspired agents, baselines and a leaderboard
+site_dir: build/manual
+theme:
+  name: readthedocs
+  highlightjs: false
+exclude_docs: |
+  build_results.py
+  __pycache__/
+  results/**/*.md
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - index.md
+  - tutorial.md
+  - Tasks: [classes.md, scenes.md, data.md]
+  - Your own method: [agents.md, suites.md, avalanche.md, leaderboard.md]
+  - Agents: [mushroom-body.md, mb-plus.md, connectome-agent.md, baselines.md, plastic.md, plastic-plus.md, fly-filter.md]
+  - Reproductions: [mushroom-paper.md, connectome.md, plasticity-paper.md]
+  - Reference: [reference.md, entries.md, speed.md, architecture.md]
