@@ -5,7 +5,7 @@ theme:
   name: readthedocs
   highlightjs: false
 exclude_docs: |
-  build_results.py
+  *.py
   __pycache__/
   results/**/*.md
 validation:

@@ -9,7 +9,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from headline import write_headline
+
 from kenyon.analysis.suites import named_suites, report_of
+from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.store import PUBLISHED, read_entries
 
 DOCS = Path(__file__).parent
@@ -21,17 +24,22 @@ def with_tables(page: str) -> str:
     return _TABLE.sub(lambda found: f"{found[1]}\n{(DOCS / found[2]).read_text('utf-8')}\n{found[3]}", page)
 
 
-def write_report(suite: str, folder: Path) -> None:
+def write_results(name: str, entries: list[Entry], folder: Path) -> None:
+    """Keep those of a report's files that a page shows."""
+    shown = "".join(page.read_text("utf-8") for page in PAGES)
     with tempfile.TemporaryDirectory() as scratch:
-        report_of(suite)(read_entries(PUBLISHED)[0], Path(scratch))
-        folder.mkdir(parents=True, exist_ok=True)
-        for pattern in "*.md", "*.png":
-            for path in Path(scratch).glob(pattern):
+        (write_headline if name == "headline" else report_of(name))(entries, Path(scratch))
+        for path in Path(scratch).iterdir():
+            if f"results/{name}/{path.name}" in shown:
+                folder.mkdir(parents=True, exist_ok=True)
                 shutil.copy(path, folder)
 
 
+NAMES = [*named_suites(), "headline"]
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or named_suites():
-        write_report(name, DOCS / "results" / name)
-    for path in PAGES:
-        path.write_text(with_tables(path.read_text("utf-8")), "utf-8")
+    published = read_entries(PUBLISHED)[0]
+    for chosen in sys.argv[1:] or NAMES:
+        write_results(chosen, published, DOCS / "results" / chosen)
+    for page in PAGES:
+        page.write_text(with_tables(page.read_text("utf-8")), "utf-8")

@@ -10,8 +10,9 @@ from kenyon.evaluation.plan import Plan
 
 
 def title_of(plan: Plan) -> str:
-    changed = [f"{name}={value}" for name, value in plan.changed.items()]
-    return " ".join([plan.agent.name, *changed, "on", plan.env.id])
+    of_agent = [f"{name}={value}" for name, value in plan.changed.items()]
+    of_env = [f"{name}={plan.env.params[name]}" for name in plan.env_settings if name in plan.env.params]
+    return " ".join([plan.agent.name, *of_agent, "on", plan.env.id, *of_env])
 
 
 class _Console(Console):

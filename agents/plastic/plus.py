@@ -20,7 +20,7 @@ class _Network(nn.Module):
     def __init__(self, inputs: int, size: int, taps: int, gate: bool, sparse_start: bool) -> None:
         super().__init__()
         self.filter = nn.Parameter(0.5 ** torch.arange(1.0, taps + 1))
-        self.gate = nn.Linear(taps - 1, 1) if gate and taps > 1 else None
+        self.gate = nn.Linear(1, 1) if gate else None
         self.memory = PlasticLayer(inputs, size, "additive", "sigmoid", eta="neuron", decay="neuron")
         self.readout = nn.Linear(size, 1)
         with torch.no_grad():
@@ -40,13 +40,13 @@ class _Network(nn.Module):
         recent, trace = state or (x.new_zeros(batch, older, inputs), None)
         frames = torch.cat([recent, x], 1)
         delayed = torch.stack([frames[:, older - lag : older - lag + steps] for lag in range(older + 1)])
-        # At unit length, so that the gate gains nothing by merely opening.
-        pooled = nn.functional.rms_norm((self.filter @ delayed.flatten(1)).view_as(x), (inputs,), eps=1e-6)
+        pooled = (self.filter @ delayed.flatten(1)).view_as(x)
+        power = (pooled * pooled).mean(-1, keepdim=True) + 1e-6
+        scale = power.rsqrt()
         if self.gate:
-            overlaps = (delayed[1:] * x).mean(-1).movedim(0, -1)
-            overlaps = overlaps - overlaps.mean(-1, keepdim=True)
-            pooled = pooled * torch.sigmoid(self.gate(GATE_GAIN * overlaps))
-        h, trace = self.memory(pooled, trace)
+            coherence = power / self.filter.square().sum()  # near 1 where the frames are unrelated
+            scale = scale * torch.sigmoid(self.gate(GATE_GAIN * (coherence - 2)))
+        h, trace = self.memory(scale * pooled, trace)
         return self.readout(h)[..., 0], (frames[:, steps:].clone(), trace)
 
 
