@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from kenyon.leaderboard.figures import GREY
 from kenyon.leaderboard.schema import Entry, SceneRun
-from kenyon.leaderboard.tables import format_bytes, format_count, format_score, format_seconds
+from kenyon.leaderboard.tables import MISSING, format_bytes, format_count, format_score, format_seconds
 
 CUT_SHORT = "†"  # the budget ran out before the patience did
 
@@ -17,9 +17,14 @@ def scene_runs(entry: Entry) -> list[SceneRun]:
     return [run for run in entry.runs if isinstance(run, SceneRun)]
 
 
+def reached(run: SceneRun) -> str:
+    """R max, or a dash where not even the first level was passed."""
+    level = str(run.levels[-1].interval) if run.levels else MISSING
+    return level + CUT_SHORT * (run.ended_by == "budget")
+
+
 def by_seed(entry: Entry) -> str:
-    marks = [CUT_SHORT if run.ended_by == "budget" else "" for run in scene_runs(entry)]
-    return ", ".join(f"{value:g}{mark}" for value, mark in zip(entry.score.values, marks, strict=True))
+    return ", ".join(map(reached, scene_runs(entry)))
 
 
 def result_cells(entry: Entry) -> dict[str, str]:

@@ -11,8 +11,7 @@ from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.statistics import paired_difference
 from kenyon.leaderboard.tables import MISSING, format_metric, save_table
 
-STREAMS = {"kenyon/SceneDetectionPaper-v0": "with the leak", "kenyon/SceneDetection-v0": "without"}
-NETWORKS = ("M-FC", "A-FC", "M-Memo(A)", "A-Memo(A)", "MMA")
+STREAMS = {"kenyon/SceneDetectionPaper-v0": "With the leak", "kenyon/SceneDetection-v0": "Without"}
 GAPS = (
     ("M against A, plain readout", "M-FC", "A-FC"),
     ("M against A, rich readout", "M-Memo(A)", "A-Memo(A)"),
@@ -23,27 +22,34 @@ GAPS = (
 
 
 def report(entries: list[Entry], out: Path) -> None:
-    entries = entries_of("plasticity-claims", entries)
-    found = {(STREAMS[entry.env.id], entry.agent.params["network"]): entry for entry in entries}
+    found = {
+        (STREAMS[entry.env.id], _name(entry)): entry for entry in entries_of("plasticity-claims", entries)
+    }
     networks = [
-        {"Network": network}
-        | {
-            f"{heading}, {stream}": cell(found[stream, network])
-            for heading, cell in (("R max by seed", by_seed), ("Mean λ by layer", _decays))
-            for stream in STREAMS.values()
+        {
+            "Stream": stream,
+            "Network": name,
+            "R max by seed": by_seed(entry),
+            "Accuracy there": format_metric(entry.metrics["accuracy_at_r_max"]),
+            "Mean λ by layer": _decays(entry),
         }
-        for network in NETWORKS
+        for wanted in STREAMS.values()
+        for (stream, name), entry in found.items()
+        if stream == wanted
     ]
     save_table(pd.DataFrame(networks), out / "networks")
     gaps = [
         {"Question": question, "Difference in R max": f"{first} − {second}"}
-        | {
-            stream.capitalize(): _gap(found[stream, first], found[stream, second])
-            for stream in STREAMS.values()
-        }
+        | {stream: _gap(found[stream, first], found[stream, second]) for stream in STREAMS.values()}
         for question, first, second in GAPS
+        if ("Without", first) in found and ("Without", second) in found
     ]
     save_table(pd.DataFrame(gaps), out / "gaps")
+
+
+def _name(entry: Entry) -> str:
+    network, start = entry.agent.params["network"], entry.agent.params["start"]
+    return f"{network}" if start == "paper" else f"{network}, {start} start"
 
 
 def _decays(entry: Entry) -> str:

@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kenyon.agents.plastic.network import plan_of
-from kenyon.analysis.scene_results import CUT_SHORT, plot_accuracy_by_interval, scene_runs
+from kenyon.analysis.scene_results import plot_accuracy_by_interval, reached, scene_runs
 from kenyon.analysis.suites.selection import entries_of
 from kenyon.leaderboard.figures import COLOURS, new_figure, save_figure
 from kenyon.leaderboard.schema import Entry, SceneRun
-from kenyon.leaderboard.tables import MISSING, save_table
+from kenyon.leaderboard.tables import save_table
 
 READOUTS = ("FC", "Nonl", "Dyn(M)", "Dyn(A)", "Memo(M)", "Memo(A)")
 TABLE_1 = [*(f"{layer}-{readout}" for layer in "MA" for readout in READOUTS), "Stack"]
@@ -120,7 +120,7 @@ def _r_max(run: SceneRun | None) -> float:
 
 
 def _cell(run: SceneRun | None) -> str:
-    return MISSING if run is None else f"{_r_max(run)}{CUT_SHORT if run.ended_by == 'budget' else ''}"
+    return "not run" if run is None else reached(run)
 
 
 def _line(row: Row, run: SceneRun | None) -> dict[str, object]:
