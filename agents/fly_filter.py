@@ -1,5 +1,7 @@
 """`fly-filter`: the mushroom body as a novelty detector (after Dasgupta et al., 2018)."""
 
+import math
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -11,13 +13,14 @@ from kenyon.agents.pooling import ScenePooler
 from kenyon.data.errors import UserError
 
 DEPTHS = 256
+BEST_LOAD = math.log(2)  # firings of a cell in one interval. As in a Bloom filter, it leaves half at rest
 
 
 class FlyFilter(ScenePooler):
     """A scene excites a few Kenyon cells and depresses their synapses, which recover over one interval.
 
     A scene is familiar when most of its cells find their synapses depressed. Each synapse is one byte of
-    state, and about `winners` cells fire. Three parts can be switched off:
+    state. About `winners` cells fire, or fewer at long intervals. Three parts can be switched off:
 
     - `denoise` keeps only the sign of a scene's summed frames.
     - `graded` lets the most excited cells count most, since noise seldom silences those.
@@ -43,8 +46,7 @@ class FlyFilter(ScenePooler):
         self.denoise, self.graded, self.coincidence = denoise, graded, coincidence
         self.wiring = np.random.default_rng(seed).standard_normal((self.size, cells), np.float32)
         self.wiring /= np.linalg.norm(self.wiring, axis=0)
-        # Inhibition that grows with the input, as the APL neuron's does, stands in for picking the top cells.
-        self.inhibition = _cosine_exceeded(winners / cells, self.size)
+        self.most_firing = winners / cells
 
     def blank_memory(self, streams: int) -> np.ndarray:
         return np.zeros((streams, self.wiring.shape[1]), np.uint8)
@@ -53,11 +55,15 @@ class FlyFilter(ScenePooler):
         x = (np.sign(scenes) if self.denoise else scenes).astype(np.float32)
         x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
         drive = (x @ self.wiring).ravel()
-        firing = np.flatnonzero(drive > self.inhibition)
-        rate = drive[firing] - self.inhibition if self.graded else np.ones(len(firing))
+        # Inhibition that grows with the input, as the APL neuron's does, stands in for picking the top cells.
+        inhibition = _cosine_exceeded(min(self.most_firing, BEST_LOAD / self.interval), self.size)
+        firing = np.flatnonzero(drive > inhibition)
+        rate = drive[firing] - inhibition if self.graded else np.ones(len(firing))
         slot = firing // memory.shape[1] * DEPTHS + memory.take(firing)
         by_depth = np.bincount(slot, rate, len(x) * DEPTHS).reshape(len(x), DEPTHS)
-        depressed = by_depth[:, 1:].sum(1) + self.coincidence * by_depth[:, 1:].max(1)
+        depressed = by_depth[:, 1:].sum(1)
+        if self.coincidence:  # with none at rest it is an exact repeat, whatever has overwritten it since
+            depressed += np.where(by_depth[:, 0] == 0, depressed, by_depth[:, 1:].max(1))
 
         scenes_a_step = -(-self.interval // (DEPTHS - 2))
         if number % scenes_a_step == 0:
@@ -66,6 +72,7 @@ class FlyFilter(ScenePooler):
         return depressed / np.maximum(by_depth.sum(1), 1e-12)
 
 
+@lru_cache
 def _cosine_exceeded(share: float, size: int) -> float:
     """The cosine with a fixed direction that this share of random directions exceed."""
     return float(1 - 2 * betaincinv((size - 1) / 2, (size - 1) / 2, share)) if size > 1 else 0.0
