@@ -51,7 +51,7 @@ def measure() -> Iterator[Comparison]:
         yield Comparison("10× the interval", "ten runs of the smaller", long, 10 * short)
 
         run = ["run", CLASSES, f"{__file__}:Trivial", "--data", str(write_features(folder, 500, 100))]
-        run += ["--seeds", "4", "--set", "work=10000000", "--fresh", "--out", name, "--jobs"]
+        run += ["--seeds", "4", "--set", "work=20000000", "--fresh", "--out", name, "--jobs"]
         two, one = (_command([*run, jobs], repeat=1) for jobs in ("2", "1"))
         yield Comparison("kenyon run, four busy seeds, --jobs 2", "--jobs 1", two, one)
 

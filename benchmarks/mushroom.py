@@ -1,7 +1,4 @@
-"""`mb-replay` beside a dense PyTorch version of the same model: encoding alone, then whole runs.
-
-`measure` shortens the runs. `python benchmarks/mushroom.py` times one at full size, which takes minutes.
-"""
+"""`mb-replay` beside a dense PyTorch version of the same model: encoding alone, then whole runs."""
 
 import tempfile
 import time
@@ -46,37 +43,36 @@ def dense(_: ClassStream, steps: int) -> DenseMushroomBody:
     return DenseMushroomBody(random_wiring(512, 20_480, 0.1, seed=0), 512, 100, seed=0, replay_steps=steps)
 
 
-def final_accuracy(build: Any, stream: ClassStream, steps: int) -> float:
-    """Build, train, and test after every experience."""
+def whole_run(build: Any, stream: ClassStream, steps: int) -> tuple[float, float]:
+    """The seconds to build, train, and test after every experience; and the final accuracy."""
+    start = time.perf_counter()
     agent = build(stream, steps)
     for experience in stream.experiences(0):
         agent.learn(experience)
         accuracies = stream.test(lambda x: agent.act(x, None)[0], experience.index + 1)
-    return float(np.mean(accuracies))
+    return time.perf_counter() - start, float(np.mean(accuracies))
 
 
 def measure() -> Iterator[Comparison]:
-    for divisor in (100, 10):
+    small = stream_of(100)
+    whole_run(ours, small, 1)  # compiles the kernels
+    for count in 500, 5000:
+        x = small.observations(np.arange(count) % 500)
+        yield Comparison(
+            f"Kenyon-cell codes of {count:,} samples",
+            PEER,
+            best_seconds(partial(ours(small, 0).encoder, x)),
+            best_seconds(partial(dense(small, 0).encode, x), repeat=1),
+        )
+    # At full size the dense model alone takes four minutes.
+    for divisor in 100, 4:
         stream, steps = stream_of(divisor), REPLAY_STEPS // divisor
-        x = stream.observations(np.arange(sum(stream.train_sizes)))
-        yield Comparison(
-            f"Kenyon-cell codes of {len(x):,} samples",
-            PEER,
-            best_seconds(partial(ours(stream, steps).encoder, x)),
-            best_seconds(partial(dense(stream, steps).encode, x), repeat=2),
+        (seconds, accuracy), (peer_seconds, peer_accuracy) = (
+            whole_run(build, stream, steps) for build in (ours, dense)
         )
         yield Comparison(
-            f"mb-replay, 1/{divisor} of CIFAR-100's samples and replay steps",
-            PEER,
-            best_seconds(partial(final_accuracy, ours, stream, steps)),
-            best_seconds(partial(final_accuracy, dense, stream, steps), repeat=1),
+            f"mb-replay on 1/{divisor} of CIFAR-100's samples and replay steps: accuracy {accuracy:.3f}",
+            f"{PEER}: accuracy {peer_accuracy:.3f}",
+            seconds,
+            peer_seconds,
         )
-
-
-if __name__ == "__main__":
-    final_accuracy(ours, stream_of(100), 1)  # compiles the kernels
-    whole = stream_of(1)
-    for name, build in (("mb-replay", ours), (PEER, dense)):
-        start = time.process_time()
-        accuracy = final_accuracy(build, whole, REPLAY_STEPS)
-        print(f"{name}: final accuracy {accuracy:.4f} in {time.process_time() - start:.1f} CPU-seconds")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
+from threadpoolctl import threadpool_limits
 from timing import Comparison, best_seconds
 from torch import Tensor
 
@@ -42,6 +43,12 @@ def through_layer(layer: PlasticLayer, x: Tensor) -> None:
 
 def measure() -> Iterator[Comparison]:
     torch.manual_seed(0)
+    with threadpool_limits(1):
+        yield from single_steps()
+    yield from whole_batches()
+
+
+def whole_batches() -> Iterator[Comparison]:
     compiled = torch.compile(plain_loop, dynamic=False)
     for units in 50, 100:
         layer = PlasticLayer(25, units)
@@ -58,14 +65,16 @@ def measure() -> Iterator[Comparison]:
                 ours,
                 best_seconds(partial(through_peer, compiled, COMPILED_STEPS, layer, x)),
             )
-    # A deeper layer also needs the gradient of its input.
-    torch.set_num_threads(1)
-    for units, inputs, steps in (32, 25, 4000), (64, 50, 4000), (96, 100, 1000):
+
+
+def single_steps() -> Iterator[Comparison]:
+    """With the gradient of the input, which a deeper layer needs."""
+    for units, inputs, steps in (32, 25, 2000), (64, 50, 2000), (96, 100, 1000):
         layer, x = PlasticLayer(inputs, units), torch.randn(1, steps, inputs, requires_grad=True)
         layer.eta.data /= inputs
         yield Comparison(
             f"One step of {steps:,} at {units} units × {inputs} inputs, with ∂x, on one thread",
             "PyTorch loop",
-            best_seconds(partial(through_layer, layer, x), 10) / steps,
+            best_seconds(partial(through_layer, layer, x), 30) / steps,
             best_seconds(partial(through_peer, plain_loop, steps, layer, x), 2) / steps,
         )

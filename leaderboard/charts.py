@@ -1,6 +1,7 @@
 """The site's charts in pixels, for templates/charts.html to draw. Matplotlib would take a second a page."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -83,8 +84,7 @@ class CurveChart:
 @dataclass(frozen=True)
 class MatrixChart:
     canvas: Canvas
-    cell: Point
-    cells: list[tuple[float, float, float]]  # left, top, accuracy
+    paths: dict[float, str]  # for each accuracy, the outlines of its cells
 
 
 def score_axis(table: Table) -> Axis:
@@ -146,15 +146,14 @@ def matrix_chart(entry: Entry) -> MatrixChart | None:
     after = Axis("After experience", -count - 0.5, -0.5, {-k: text for k, text in ticks.items()})  # downwards
     canvas = Canvas(360, 270, tested, after)
     stride = math.ceil(count / _MATRIX_CELLS)
-    cell = (canvas.x(0.5 + stride) - canvas.x(0.5), canvas.y(-0.5 - stride) - canvas.y(-0.5))
-    lefts = [canvas.x(j + 0.5) for j in range(count)]
-    tops = [canvas.y(-i - 0.5) for i in range(count)]
-    cells = [
-        (lefts[j], tops[i], round(matrix[i][j], 2))
-        for i in range(0, count, stride)
-        for j in range(0, i + 1, stride)
-    ]
-    return MatrixChart(canvas, cell, cells)
+    width, height = canvas.x(0.5 + stride) - canvas.x(0.5), canvas.y(-0.5 - stride) - canvas.y(-0.5)
+    lefts = [f"M{canvas.x(j + 0.5)} " for j in range(count)]
+    paths: dict[float, str] = defaultdict(str)
+    for i in range(0, count, stride):
+        outline = f"{canvas.y(-i - 0.5)}h{width:.1f}v{height:.1f}h{-width:.1f}z"
+        for j in range(0, i + 1, stride):
+            paths[round(matrix[i][j], 2)] += lefts[j] + outline
+    return MatrixChart(canvas, paths)
 
 
 def _linear_axis(title: str, low: float, high: float, *, whole: bool = False) -> Axis:

@@ -12,7 +12,8 @@ from kenyon.agents.jit import in_threads
 from kenyon.agents.plastic import kernels
 
 STEEPNESS = {"sigmoid": 1.0, "tanh": 2.0}
-_SYNAPSE_STEPS_WORTH_A_THREAD = 2_000_000
+# torch's own threads spin for milliseconds after each operation, and a shorter job would only wait for them.
+_SYNAPSE_STEPS_WORTH_A_THREAD = 100_000_000
 
 
 def scan(

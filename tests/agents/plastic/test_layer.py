@@ -117,6 +117,7 @@ def test_state_dict_restores_a_layer():
 
 def test_threads_change_nothing(monkeypatch):
     layer, x = PlasticLayer(25, 50), torch.randn(5, 400, 25, requires_grad=True)
+    monkeypatch.setattr("kenyon.agents.plastic.scan._SYNAPSE_STEPS_WORTH_A_THREAD", 1)
     results = []
     for threads in 1, 3:
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
