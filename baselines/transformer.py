@@ -82,8 +82,8 @@ class Transformer(SequenceLearner):
         *,
         seed: int,
         device: str = "cpu",
-        size: Width = 10,
-        window: Width = 184,
+        size: Width = 14,
+        window: Width = 128,
         lr: LearningRate = 1e-2,
         batch_size: BatchSize = 8,
     ) -> None:
