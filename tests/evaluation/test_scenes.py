@@ -176,7 +176,7 @@ class Fragile(Plastic):
 def train_fragile(monkeypatch, trouble, out):
     monkeypatch.setattr(Fragile, "trouble", trouble)
     monkeypatch.setattr(Fragile, "rounds", [], raising=False)
-    return run(Fragile, {"network": "A", "size": 16, "lr": 0.05}, out, budget=700_000, max_interval=3)
+    return run(Fragile, {"network": "A", "size": 48, "lr": 0.02}, out, budget=1_200_000, max_interval=3)
 
 
 def test_an_interrupted_run_goes_on_from_its_last_level_to_the_same_weights(monkeypatch, tmp_path):
