@@ -11,7 +11,7 @@ from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.statistics import paired_difference
 from kenyon.leaderboard.tables import MISSING, format_metric, save_table
 
-STREAMS = {"kenyon/SceneDetectionPaper-v0": "With the leak", "kenyon/SceneDetection-v0": "Without"}
+STREAMS = {"kenyon/SceneDetectionPaper-v0": "Leak", "kenyon/SceneDetection-v0": "No leak"}
 GAPS = (
     ("M against A, plain readout", "M-FC", "A-FC"),
     ("M against A, rich readout", "M-Memo(A)", "A-Memo(A)"),
@@ -22,34 +22,29 @@ GAPS = (
 
 
 def report(entries: list[Entry], out: Path) -> None:
-    found = {
-        (STREAMS[entry.env.id], _name(entry)): entry for entry in entries_of("plasticity-claims", entries)
-    }
+    cases: dict[str, dict[object, Entry]] = {}
+    for entry in entries_of("plasticity-claims", entries):
+        case = f"{STREAMS[entry.env.id]}, {entry.agent.params['start']} start"
+        cases.setdefault(case, {})[entry.agent.params["network"]] = entry
+    cases = dict(sorted(cases.items()))
     networks = [
         {
-            "Stream": stream,
-            "Network": name,
+            "Case": case,
+            "Network": network,
             "R max by seed": by_seed(entry),
             "Accuracy there": format_metric(entry.metrics["accuracy_at_r_max"]),
             "Mean λ by layer": _decays(entry),
         }
-        for wanted in STREAMS.values()
-        for (stream, name), entry in found.items()
-        if stream == wanted
+        for case, found in cases.items()
+        for network, entry in found.items()
     ]
     save_table(pd.DataFrame(networks), out / "networks")
     gaps = [
         {"Question": question, "Difference in R max": f"{first} − {second}"}
-        | {stream: _gap(found[stream, first], found[stream, second]) for stream in STREAMS.values()}
+        | {case: _gap(found[first], found[second]) for case, found in cases.items()}
         for question, first, second in GAPS
-        if ("Without", first) in found and ("Without", second) in found
     ]
     save_table(pd.DataFrame(gaps), out / "gaps")
-
-
-def _name(entry: Entry) -> str:
-    network, start = entry.agent.params["network"], entry.agent.params["start"]
-    return f"{network}" if start == "paper" else f"{network}, {start} start"
 
 
 def _decays(entry: Entry) -> str:
