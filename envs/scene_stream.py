@@ -28,9 +28,9 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
     return int(value)
 
 
-def _share(name: str, value: object) -> float:
+def _checked_variation(value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float | np.floating) or not 0 <= value <= 1:
-        raise UserError(f"{name} is the share of a frame that flips, 0 to 1, not {value!r}.")
+        raise UserError(f"variation is the share of a frame that flips, 0 to 1, not {value!r}.")
     return float(value)
 
 
@@ -54,7 +54,7 @@ class SceneStream:
         self.interval = whole_number("interval", self.interval, 1, LONGEST_INTERVAL)
         self.frame_size = whole_number("frame_size", self.frame_size, 1, 2**16)
         self.frames = whole_number("frames", self.frames, 1, 1024)
-        self.variation = _share("variation", self.variation)
+        self.variation = _checked_variation(self.variation)
         if self.scenes is not None:
             self.scenes = whole_number("scenes", self.scenes, 1, MOST_VALUES_AN_EPISODE)
         self.scene_count: int = self.scenes or max(100, 20 * self.interval)

@@ -23,6 +23,7 @@ from kenyon.leaderboard.text import format_bytes, printable, shortened
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 GREY = "#777777"
+PAPER_COLOUR = "#bbbbbb"  # of a paper's figure, drawn beside ours
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kenyon.analysis.suites.shelf import Shelf, against
-from kenyon.leaderboard.figures import COLOURS, new_figure, save_figure
+from kenyon.leaderboard.figures import COLOURS, PAPER_COLOUR, new_figure, save_figure
 from kenyon.leaderboard.schema import ClassRun, Entry
 from kenyon.leaderboard.statistics import summarise
 from kenyon.leaderboard.tables import MISSING, format_metric, save_table
@@ -20,7 +20,6 @@ CONDITIONS = ("Offline, 50 epochs", "Offline, 1 epoch", "Incremental", "With rep
 PAPER = (0.58, 0.37, 0.15, 0.35)
 PAPER_WITHOUT_SPARSITY = (np.nan, np.nan, np.nan, 0.10)
 _RESAMPLES = 10_000
-_PAPER_COLOUR = "#bbbbbb"
 
 
 def report(entries: list[Entry], out: Path) -> None:
@@ -108,12 +107,12 @@ def _recency(rows: dict[str, Entry]) -> pd.DataFrame:
 def _figure_2(sparse: list[Entry], dense: list[Entry]) -> Figure:
     figure, ((b, d), c) = new_figure(2, 2, size=(10.0, 6.6), sharey="row")
     positions = np.arange(len(CONDITIONS))
-    b.bar(positions - 0.2, PAPER, 0.4, color=_PAPER_COLOUR, label="Paper")
+    b.bar(positions - 0.2, PAPER, 0.4, color=PAPER_COLOUR, label="Paper")
     _bars(b, positions + 0.2, sparse, COLOURS[0], "Ours")
     _bars(d, positions - 0.2, sparse, COLOURS[0], "1 % of cells active")
     _bars(d, positions + 0.2, dense, COLOURS[4], "All cells active")
     stated = np.concatenate([positions - 0.2, positions + 0.2]), PAPER + PAPER_WITHOUT_SPARSITY
-    d.plot(*stated, "D", color=_PAPER_COLOUR, mec="black", label="Paper, where stated")
+    d.plot(*stated, "D", color=PAPER_COLOUR, mec="black", label="Paper, where stated")
     for axes, title in ((b, "B. Final accuracy"), (d, "D. With and without sparsity")):
         axes.set_xticks(positions, [name.replace(", ", ",\n") for name in CONDITIONS])
         axes.set_title(title, loc="left")

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from kenyon.agents.plastic.network import plan_of
 from kenyon.analysis.scene_results import plot_accuracy_by_interval, reached, scene_runs
 from kenyon.analysis.suites.selection import entries_of
-from kenyon.leaderboard.figures import COLOURS, new_figure, save_figure
+from kenyon.leaderboard.figures import COLOURS, PAPER_COLOUR, new_figure, save_figure
 from kenyon.leaderboard.schema import Entry, SceneRun
 from kenyon.leaderboard.tables import save_table
 
@@ -141,7 +141,7 @@ def _figure_3(results: Results) -> Figure:
     places = np.arange(len(TABLE_1))
     for panel, (size, paper) in zip(axes, PAPER_TABLE_1.items(), strict=True):
         runs = [results.named(network, size) for network in TABLE_1]
-        panel.bar_label(panel.bar(places - 0.2, list(paper.values()), 0.4, color="#bbbbbb", label="Paper"))
+        panel.bar_label(panel.bar(places - 0.2, list(paper.values()), 0.4, color=PAPER_COLOUR, label="Paper"))
         panel.bar_label(
             panel.bar(places + 0.2, list(map(_r_max, runs)), 0.4, label="Ours"), list(map(_cell, runs))
         )

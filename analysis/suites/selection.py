@@ -30,9 +30,12 @@ def entries_of(suite: str, entries: list[Entry]) -> list[Entry]:
 
 def departures(entry: Entry, asked: dict[str, Any] | None = None) -> dict[str, Any]:
     """The agent's settings that are neither as `asked` nor, where nothing is asked, the default."""
-    settings = settings_of(load_agent(entry.agent.name))
-    defaults = {name: as_json(setting.default) for name, setting in settings.items()}
-    return _differing(entry.agent.params, defaults | (asked or {}))
+    return _differing(entry.agent.params, agent_defaults(entry.agent.name) | (asked or {}))
+
+
+def agent_defaults(agent: str) -> dict[str, Any]:
+    """As an entry shows them."""
+    return {name: as_json(setting.default) for name, setting in settings_of(load_agent(agent)).items()}
 
 
 def variant_of(entry: Entry) -> str:

@@ -5,8 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from kenyon.agents.interface import settings_of
-from kenyon.agents.registry import load_agent
+from kenyon.analysis.suites.selection import agent_defaults
 from kenyon.data.errors import UserError
 from kenyon.evaluation.tasks import task_defaults
 from kenyon.leaderboard.schema import Entry
@@ -23,9 +22,8 @@ class Shelf:
 
     def find(self, agent: str, task: Mapping[str, Any] | None = None, **settings: Any) -> Entry:
         """The entry that has these settings and otherwise the defaults, with the most seeds."""
-        defaults = {name: setting.default for name, setting in settings_of(load_agent(agent)).items()}
         namesakes = [entry for entry in self.entries if entry.agent.name == agent]
-        own = _wanted([entry.agent.params for entry in namesakes], defaults, settings)
+        own = _wanted([entry.agent.params for entry in namesakes], agent_defaults(agent), settings)
         env = _wanted([entry.env.params for entry in self.entries], task_defaults(self.env), task or {})
         found = [e for e in namesakes if _has(e.agent.params, own) and _has(e.env.params, env)]
         if not found:
