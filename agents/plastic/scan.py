@@ -14,6 +14,7 @@ from kenyon.agents.plastic import kernels
 STEEPNESS = {"sigmoid": 1.0, "tanh": 2.0}
 # torch's own threads spin for milliseconds after each operation, and a shorter job would only wait for them.
 _SYNAPSE_STEPS_WORTH_A_THREAD = 100_000_000
+_ACTIVITY_BYTES_AT_A_TIME = 200_000
 
 
 def scan(
@@ -59,14 +60,16 @@ def _flipped(matrices: Tensor) -> np.ndarray:
     return np.ascontiguousarray(matrices.detach().numpy().swapaxes(-1, -2))
 
 
-def _over_episodes(kernel: Callable[..., None], shared: tuple, *by_episode: np.ndarray) -> None:
-    x, gain = by_episode[0], shared[0]
-    affordable = 1 + len(x) * x.shape[1] * gain.size // _SYNAPSE_STEPS_WORTH_A_THREAD
-    in_threads(
-        lambda start, stop: kernel(*shared, *(array[start:stop] for array in by_episode)),
-        len(x),
-        min(torch.get_num_threads(), affordable),
-    )
+def _over_episodes(work: Callable[[slice], None], h: np.ndarray, inputs: int) -> None:
+    """Give `work` a few episodes at a time, so that its scratch arrays stay in the cache."""
+    few = max(1, _ACTIVITY_BYTES_AT_A_TIME // h[0].nbytes)
+
+    def share(start: int, stop: int) -> None:
+        for first in range(start, stop, few):
+            work(slice(first, min(first + few, stop)))
+
+    affordable = 1 + h.size * inputs // _SYNAPSE_STEPS_WORTH_A_THREAD
+    in_threads(share, len(h), min(torch.get_num_threads(), affordable))
 
 
 class _KernelScan(torch.autograd.Function):
@@ -85,8 +88,11 @@ class _KernelScan(torch.autograd.Function):
         (batch, steps, inputs), units = frames.shape, len(bias)
         final = np.zeros((batch, inputs, units), frames.dtype) if trace is None else _flipped(trace).copy()
         h, recalled = (x.new_empty(batch, steps, units) for _ in range(2))
+        by_episode = frames, final, h.numpy(), recalled.numpy()
         shared = _flipped(weight), _flipped(gain), _array(bias), np.exp(_array(log_decay)), steepness
-        _over_episodes(kernels.forward, shared, frames, final, h.numpy(), recalled.numpy())
+        _over_episodes(
+            lambda part: kernels.forward(*shared, *(array[part] for array in by_episode)), h.numpy(), inputs
+        )
         ctx.steepness = steepness
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(x, trace, weight, gain, log_decay, h, recalled)
@@ -95,43 +101,53 @@ class _KernelScan(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad_h: Tensor | None, grad_final: Tensor | None) -> tuple[Tensor | None, ...]:
-        x, trace, weight, gain, log_decay, h, recalled = ctx.saved_tensors
+        saved = x, trace, _, gain, log_decay, h, _ = ctx.saved_tensors
         if grad_h is None:
             grad_h = torch.zeros_like(h)
         if grad_final is not None:
             via_h, via_x, via_decay, via_trace = _through_final_trace(grad_final, h, x, log_decay, trace)
             grad_h = grad_h + via_h
 
-        frames, activity, decay = _array(x), _array(h), np.exp(_array(log_decay))
-        (batch, _, inputs), units = frames.shape, len(decay)
-        delta = np.empty_like(activity)
-        by_synapse = np.empty((batch, 3, inputs, units), frames.dtype)
-        by_unit = np.empty((batch, 2, units), frames.dtype)
-        by_episode = frames, activity, _array(recalled), _array(grad_h), delta, by_synapse, by_unit
-        _over_episodes(kernels.backward, (_flipped(gain), decay, ctx.steepness), *by_episode)
+        grad_x = x.new_zeros(x.shape) if ctx.needs_input_grad[0] else None
+        by_synapse, by_unit = _backward(saved, ctx.steepness, grad_h, grad_x)
         grad_gain, grad_weight = (torch.from_numpy(total.T.copy()) for total in by_synapse[:, 1:].sum(0))
         grad_bias, grad_decay = (torch.from_numpy(total) for total in by_unit.sum(0))
 
-        grad_x = grad_trace = None
+        grad_trace = None
         if trace is not None:
             before_start = torch.from_numpy(by_synapse[:, 0]).mT
             grad_gain += (trace * before_start).sum(0)
             grad_trace = gain * before_start
-        if ctx.needs_input_grad[0]:
-            grad_x = torch.zeros(x.shape, dtype=x.dtype)
-            blank = np.zeros((batch, units, inputs), frames.dtype)
-            start = blank if trace is None else _array(trace)
-            for fixed, direction, *scanned in (
-                (_array(weight), 1, start, activity, delta),
-                (blank[0], -1, blank, delta, activity),
-            ):
-                shared = fixed, _array(gain), decay, direction
-                _over_episodes(kernels.add_input_gradient, shared, frames, *scanned, grad_x.numpy())
         if grad_final is not None:
             grad_decay += via_decay
             grad_x = None if grad_x is None else grad_x + via_x
             grad_trace = None if grad_trace is None else grad_trace + via_trace
         return grad_x, grad_trace, grad_weight, grad_gain, grad_bias, grad_decay, None
+
+
+def _backward(
+    saved: tuple[Any, ...], steepness: float, grad_h: Tensor, grad_x: Tensor | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each episode's sums, as `kernels.backward` lays them out. Also fills `grad_x`, if there is one."""
+    x, trace, weight, gain, log_decay, h, recalled = saved
+    frames, activity, recalls, errors = _array(x), _array(h), _array(recalled), grad_h.numpy(force=True)
+    fixed, plastic, flipped, decay = _array(weight), _array(gain), _flipped(gain), np.exp(_array(log_decay))
+    (batch, _, inputs), units = frames.shape, len(decay)
+    by_synapse = np.empty((batch, 3, inputs, units), frames.dtype)
+    by_unit = np.empty((batch, 2, units), frames.dtype)
+
+    def work(part: slice) -> None:
+        seen, active, delta = frames[part], activity[part], np.empty_like(activity[part])
+        given = seen, active, recalls[part], np.ascontiguousarray(errors[part])
+        kernels.backward(flipped, decay, steepness, *given, delta, by_synapse[part], by_unit[part])
+        if grad_x is not None:
+            blank, total = np.zeros((len(seen), units, inputs), frames.dtype), grad_x.numpy()[part]
+            start = blank if trace is None else _array(trace[part])
+            kernels.add_input_gradient(fixed, plastic, decay, 1, seen, start, active, delta, total)
+            kernels.add_input_gradient(blank[0], plastic, decay, -1, seen, blank, delta, active, total)
+
+    _over_episodes(work, activity, inputs)
+    return by_synapse, by_unit
 
 
 def _through_final_trace(
