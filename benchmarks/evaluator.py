@@ -1,5 +1,6 @@
 """The evaluator's own cost, how it grows, and what --jobs gains."""
 
+import inspect
 import subprocess
 import sys
 import tempfile
@@ -12,25 +13,12 @@ from typing import Any
 import numpy as np
 from generated import write_features
 from timing import REAL_DATA, Comparison, best_seconds
+from trivial import Trivial
 
 import kenyon
 
 CLASSES = "kenyon/SplitCIFAR100-v0"
-
-
-class Trivial:
-    """Reads every sample and answers 0, so that all the time is the evaluator's."""
-
-    def __init__(self, observation_space: Any, action_space: Any, *, seed: int, work: int = 0) -> None:
-        self.work = work
-
-    def learn(self, experience: Any) -> None:
-        for _ in experience.batches(32):
-            pass
-        sum(range(self.work))
-
-    def act(self, observations: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
-        return np.zeros(len(observations), np.int64), state
+SCENES = "kenyon/SceneDetection-v0"
 
 
 def measure() -> Iterator[Comparison]:
@@ -47,13 +35,12 @@ def measure() -> Iterator[Comparison]:
         yield Comparison("10× the samples", "ten runs of the smaller", whole, 10 * tenth)
         many = _evaluate(CLASSES, data=write_features(folder, 50_000, 1000))
         yield Comparison("10× the classes and samples", "ten runs of the smaller", many, 10 * tenth)
-        short, long = (_evaluate("kenyon/SceneDetection-v0", interval=r, patience=1) for r in (5, 50))
+        short, long = (_evaluate(SCENES, interval=r, patience=1) for r in (5, 50))
         yield Comparison("10× the interval", "ten runs of the smaller", long, 10 * short)
 
-        run = ["run", CLASSES, f"{__file__}:Trivial", "--data", str(write_features(folder, 500, 100))]
-        run += ["--seeds", "4", "--set", "work=20000000", "--fresh", "--out", name, "--jobs"]
-        two, one = (_command([*run, jobs], repeat=1) for jobs in ("2", "1"))
-        yield Comparison("kenyon run, four busy seeds, --jobs 2", "--jobs 1", two, one)
+        busy = [CLASSES, f"{inspect.getfile(Trivial)}:Trivial", "--set", "work=20000000"]
+        yield _two_jobs("a busy NumPy agent", [*busy, "--data", str(write_features(folder, 500, 100))], name)
+        yield _two_jobs("plastic", [SCENES, "plastic", "--env-set", "budget=10000000"], name)
 
     bare = best_seconds(lambda: subprocess.run([sys.executable, "-c", "import gymnasium"], check=True))
     for word in ("--help", "list"):
@@ -62,6 +49,12 @@ def measure() -> Iterator[Comparison]:
 
 def _evaluate(env: str, **env_params: Any) -> float:
     return best_seconds(partial(kenyon.evaluate, env, Trivial, 1, env_params=env_params), repeat=2)
+
+
+def _two_jobs(agent: str, words: list[str], out: str) -> Comparison:
+    run = ["run", *words, "--seeds", "4", "--fresh", "--out", out, "--jobs"]
+    two, one = (_command([*run, jobs], repeat=1) for jobs in ("2", "1"))
+    return Comparison(f"kenyon run, four seeds of {agent}, --jobs 2", "--jobs 1", two, one)
 
 
 def _command(words: list[str], repeat: int = 3) -> float:

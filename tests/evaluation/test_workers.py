@@ -101,31 +101,50 @@ def cluster():
         yield scheduler.scheduler_address
 
 
-def test_dask_survives_a_killed_worker(cluster, agent_file, evaluate, figures, tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "dask",
-        "worker",
-        cluster,
-        "--host",
-        "127.0.0.1",
-        "--no-nanny",
-        "--no-dashboard",
-    ]
-    processes = [subprocess.Popen([*command, "--nthreads", "2"], stderr=subprocess.DEVNULL) for _ in range(2)]
-    try:
+@pytest.fixture
+def start_workers(cluster):
+    command = [sys.executable, "-m", "dask", "worker", cluster, "--host", "127.0.0.1", "--nthreads", "2"]
+    processes = []
+
+    def start(count):
+        for _ in range(count):
+            processes.append(
+                subprocess.Popen([*command, "--no-nanny", "--no-dashboard"], stderr=subprocess.DEVNULL)
+            )
         with pytest.importorskip("distributed").Client(cluster) as client:
-            client.wait_for_workers(2, timeout=120)
-        (tmp_path / "die once").touch()
-        entry = evaluate(agent := agent_file(FAULTY), 6, scheduler=cluster, out=tmp_path / "out")
-        assert {process.poll() for process in processes} == {None, -9}
-        assert pids(tmp_path) == {process.pid for process in processes}
-        assert figures(entry) == figures(evaluate(agent, 6))
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+            client.wait_for_workers(count, timeout=120)
+        return processes
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+def test_dask_survives_a_killed_worker(cluster, start_workers, agent_file, evaluate, figures, tmp_path):
+    processes = start_workers(2)
+    (tmp_path / "die once").touch()
+    entry = evaluate(agent := agent_file(FAULTY), 6, scheduler=cluster, out=tmp_path / "out")
+    assert {process.poll() for process in processes} == {None, -9}
+    assert pids(tmp_path) == {process.pid for process in processes}
+    assert figures(entry) == figures(evaluate(agent, 6))
+
+
+def test_a_lone_dask_worker_is_used_and_a_seed_that_kills_it_is_reported(
+    cluster, start_workers, agent_file, evaluate, tmp_path
+):
+    [worker], agent = start_workers(1), agent_file(FAULTY)
+    evaluate(agent, 2, scheduler=cluster)
+    assert pids(tmp_path) == {worker.pid}
+
+    def allow_no_second_try(dask_scheduler):
+        dask_scheduler.allowed_failures = 0
+
+    with pytest.importorskip("distributed").Client(cluster) as client:
+        client.run_on_scheduler(allow_no_second_try)
+    (tmp_path / "die once").touch()
+    with pytest.raises(UserError, match="seed 1: Its process died"):
+        evaluate(agent, [1], scheduler=cluster)
 
 
 def test_a_missing_scheduler_or_worker_is_named(cluster, agent_file, evaluate, monkeypatch):
