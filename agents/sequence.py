@@ -30,7 +30,11 @@ class SequenceLearner:
     def __init__(self, network: nn.Module, lr: float, batch_size: int, device: str) -> None:
         self.network, self.batch_size, self.device = network.to(device), batch_size, device
         self.working = copy.deepcopy(self.network)
-        self.optimiser = torch.optim.Adam(_learned(self.working).values(), lr, fused=True)
+        self.optimiser = torch.optim.Adam(self._rate_groups(), lr, fused=True)
+
+    def _rate_groups(self) -> list[dict[str, Any]]:
+        """The working copy's parameters, in groups that can each have a rate of their own."""
+        return [{"params": list(_learned(self.working).values())}]
 
     def learn(self, experience: Any) -> None:
         scored = slice(experience.frames - 1, None, experience.frames)
@@ -78,7 +82,9 @@ class SequenceLearner:
             self.working.load_state_dict(under("working."))
         except RuntimeError as error:
             raise UserError("These weights are of another network: their names or shapes differ.") from error
-        moments = {index: under(f"adam.{name}.") for index, name in enumerate(_learned(self.working))}
+        names = {parameter: name for name, parameter in _learned(self.working).items()}
+        in_order = [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
+        moments = {index: under(f"adam.{names[parameter]}.") for index, parameter in enumerate(in_order)}
         started = {index: found for index, found in moments.items() if found}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": started})
 

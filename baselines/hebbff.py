@@ -30,4 +30,4 @@ class HebbFF(PlasticLearner):
         (layer,) = network.plastic_layers
         layer.eta.data.fill_(-5 / inputs)
         layer.decay_logit.data.fill_(math.log(FIRST_DECAY / (1 - FIRST_DECAY)))
-        super().__init__(network, lr, batch_size, device)
+        super().__init__(network, lr, None, batch_size, device)

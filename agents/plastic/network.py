@@ -74,6 +74,10 @@ class PlasticNetwork(nn.Module):
     def plastic_layers(self) -> list[PlasticLayer]:
         return cast(list[PlasticLayer], list(self.layers))
 
+    @property
+    def static_layers(self) -> list[nn.Linear]:
+        return [layer for layer in self.readout if isinstance(layer, nn.Linear)]
+
     def forward(self, x: Tensor, state: Sequence[Tensor] | None = None) -> tuple[Tensor, tuple[Tensor, ...]]:
         traces = []
         for index, layer in enumerate(self.layers):

@@ -59,6 +59,12 @@ def test_stored_scene_weights_still_give_their_entrys_accuracy(stored):
     assert right.mean() == pytest.approx(entry.metrics["accuracy_at_r_max"].values[0], abs=0.01)
 
 
+def test_stored_scene_weights_open_whole_with_their_optimiser(stored):
+    entry = stored["scenes"]
+    agent = restored(entry, gym.make(entry.env.id))
+    np.testing.assert_equal(agent.state_dict(), load_file(FORMAT_1 / entry.runs[0].weights))
+
+
 def test_every_published_entry_opens():
     entries, problems = read_entries(PUBLISHED)
     assert not problems

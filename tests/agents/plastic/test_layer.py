@@ -115,14 +115,18 @@ def test_state_dict_restores_a_layer():
     assert torch.equal(saved(x)[0], restored(x)[0])
 
 
-def test_threads_change_nothing(monkeypatch):
-    layer, x = PlasticLayer(25, 50), torch.randn(5, 400, 25, requires_grad=True)
-    monkeypatch.setattr("kenyon.agents.plastic.scan._SYNAPSE_STEPS_WORTH_A_THREAD", 1)
-    results = []
-    for threads in 1, 3:
-        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
-        results.append(gradients(layer(x), [x, *layer.parameters()]))
-    torch.testing.assert_close(*results, atol=0, rtol=0)
+@pytest.mark.parametrize(("threads", "episodes_at_a_time"), [(3, 5), (1, 2), (2, 1)])
+def test_sharing_out_the_episodes_changes_nothing(monkeypatch, threads, episodes_at_a_time):
+    layer, x = PlasticLayer(25, 50), torch.randn(5, 100, 25, requires_grad=True)
+    state = torch.randn(5, 50, 25, requires_grad=True)
+    monkeypatch.setattr(scan, "_SYNAPSE_STEPS_WORTH_A_THREAD", 1)
+
+    def shared_out(threads, episodes):
+        monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+        monkeypatch.setattr(scan, "_ACTIVITY_BYTES_AT_A_TIME", episodes * 100 * 50 * 4)
+        return gradients(layer(x, state), [x, state, *layer.parameters()])
+
+    torch.testing.assert_close(shared_out(threads, episodes_at_a_time), shared_out(1, 5), atol=0, rtol=0)
 
 
 def test_training_memory_does_not_hold_a_trace_for_each_step():
