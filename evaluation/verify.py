@@ -88,6 +88,8 @@ def notes(stated: Entry, again: Entry) -> list[str]:
     found = []
     if stated.agent.code != again.agent.code:
         found.append("The agent's code has changed since the entry was made.")
+    if gained := [name for name in again.agent.params if name not in stated.agent.params]:
+        found.append(f"The entry predates the agent's {', '.join(gained)}, which --set can give.")
     before, now = stated.provenance, again.provenance
     if changed := [name for name in now.versions if before.versions.get(name) != now.versions[name]]:
         found.append(f"The entry was made with other versions of {', '.join(changed)}.")

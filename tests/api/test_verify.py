@@ -78,7 +78,7 @@ def test_a_harmless_edit_is_only_noted(entry, verify):
     )
     Path("guess.py").write_text(edited)
     status, text = verify(entry, *GUESS)
-    assert status == 0 and "code has changed" in text
+    assert status == 0 and "code has changed" in text and "predates the agent's new" in text
 
 
 def test_no_code_runs_that_only_the_entry_names(entry, verify):
