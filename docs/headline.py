@@ -6,6 +6,7 @@ import pandas as pd
 
 from kenyon.analysis.suites.selection import entries_of
 from kenyon.analysis.suites.shelf import Shelf
+from kenyon.leaderboard.references import PAPER_FIGURES
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.tables import format_bytes, format_score, save_table
 
@@ -17,13 +18,13 @@ def write_headline(entries: list[Entry], out: Path) -> None:
     rows = [
         (
             "CIFAR-100 in 25 steps: final accuracy",
-            "0.35",
+            str(PAPER_FIGURES["with replay"]),
             _cell(cifar.find("mb-replay")),
             _cell(cifar.find("mb-plus")),
         ),
         (
             "The paper's scenes, which leak the label: R max",
-            "14 in 15 kB",
+            f"{PAPER_FIGURES['M-Memo(A)']} in 15 kB",
             _cell(scenes["kenyon/SceneDetectionPaper-v0", "plastic"]),
             "",
         ),

@@ -37,6 +37,7 @@ REFERENCES = [
         _LI,
     ),
 ]
+PAPER_FIGURES = {reference.method: reference.value for reference in REFERENCES}
 
 
 def references_for(env: Env) -> list[Reference]:

@@ -11,13 +11,17 @@ from matplotlib.figure import Figure
 
 from kenyon.analysis.suites.shelf import Shelf, against
 from kenyon.leaderboard.figures import COLOURS, PAPER_COLOUR, new_figure, save_figure
+from kenyon.leaderboard.references import PAPER_FIGURES
 from kenyon.leaderboard.schema import ClassRun, Entry
 from kenyon.leaderboard.statistics import summarise
 from kenyon.leaderboard.tables import MISSING, format_metric, save_table
 
 CONDITIONS = ("Offline, 50 epochs", "Offline, 1 epoch", "Incremental", "With replay")
 # The figures that the paper's text gives.
-PAPER = (0.58, 0.37, 0.15, 0.35)
+PAPER = tuple(
+    PAPER_FIGURES[method]
+    for method in ("offline for 50 epochs", "offline for one epoch", "without replay", "with replay")
+)
 PAPER_WITHOUT_SPARSITY = (np.nan, np.nan, np.nan, 0.10)
 _RESAMPLES = 10_000
 

@@ -6,10 +6,11 @@ from matplotlib.ticker import NullFormatter
 
 from kenyon.analysis.suites.selection import entries_of
 from kenyon.leaderboard.figures import GREY, new_figure, save_figure
+from kenyon.leaderboard.references import PAPER_FIGURES
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.tables import format_bytes
 
-PAPER_BYTES, PAPER_R_MAX = 15_000, 14
+PAPER_BYTES, PAPER_R_MAX = 15_000, PAPER_FIGURES["M-Memo(A)"]
 
 
 def report(entries: list[Entry], out: Path) -> None:
