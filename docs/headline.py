@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from kenyon.analysis.scene_results import by_seed
 from kenyon.analysis.suites.selection import entries_of
 from kenyon.analysis.suites.shelf import Shelf
 from kenyon.leaderboard.references import PAPER_FIGURES
@@ -14,7 +15,7 @@ from kenyon.leaderboard.tables import format_bytes, format_score, save_table
 def write_headline(entries: list[Entry], out: Path) -> None:
     cifar = Shelf(entries)
     scenes = {(entry.env.id, entry.agent.name): entry for entry in entries_of("scenes", entries)}
-    standard = "kenyon/SceneDetection-v0"
+    standard, leaky = "kenyon/SceneDetection-v0", scenes["kenyon/SceneDetectionPaper-v0", "plastic"]
     rows = [
         (
             "CIFAR-100 in 25 steps: final accuracy",
@@ -25,7 +26,7 @@ def write_headline(entries: list[Entry], out: Path) -> None:
         (
             "The paper's scenes, which leak the label: R max",
             f"{PAPER_FIGURES['M-Memo(A)']} in 15 kB",
-            _cell(scenes["kenyon/SceneDetectionPaper-v0", "plastic"]),
+            f"plastic, from a built start: {by_seed(leaky)} by seed, in {format_bytes(leaky.memory_bytes)}",
             "",
         ),
         (

@@ -147,6 +147,7 @@ def _figure_3(results: Results) -> Figure:
         )
         panel.set(title=f"Size {size}", ylabel="R max")
         panel.margins(y=0.15)
+        panel.locator_params("y", integer=True)
     axes[1].set_xticks(places, TABLE_1, rotation=35, ha="right")
     axes[0].legend(frameon=False, ncols=2)
     return figure
