@@ -1,5 +1,7 @@
 """A causal transformer block that attends to a bounded window of frames, with a learned bias for each lag."""
 
+from typing import Any
+
 import torch
 from gymnasium import spaces
 from torch import Tensor, nn
@@ -89,3 +91,9 @@ class Transformer(SequenceLearner):
     ) -> None:
         torch.manual_seed(seed)
         super().__init__(_Network(observation_space.shape[0], size, window), lr, batch_size, device)
+        self.window = window
+
+    def learn(self, experience: Any) -> None:
+        # A round with every repeat out of sight teaches it to attend to nothing, and it does not recover.
+        if experience.interval * experience.frames < self.window:
+            super().learn(experience)

@@ -79,6 +79,12 @@ def test_the_default_state_fits_the_papers_15000_bytes(name):
     assert 14_000 < sum(state.values()) <= 15_000
 
 
+@pytest.mark.parametrize(("interval", "learns"), [(2, True), (3, False)])
+def test_the_transformer_sits_out_rounds_whose_repeats_lie_beyond_its_window(interval, learns):
+    agent = teach(build("transformer", window=12), replace(STREAM, interval=interval, scenes=12), 8)
+    assert bool(agent.state_dict()["network.lag_bias"].any()) == learns
+
+
 def test_the_papers_names_and_sizes():
     assert plan_of("M-Memo(A)", 100, None) == plan_of("ma", 0, [50, 50])
     assert plan_of("A-Nonl", 100, None) == (["additive"], [100], False, 100)
