@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from kenyon.data.errors import UserError, unknown_name
+from kenyon.envs.settings import Settings
 
 _FROM_EVALUATOR = ("seed", "device")
 _LENIENT = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
@@ -77,7 +78,8 @@ def checked_settings(cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
     for name, setting in known.items():
         if setting.default is inspect.Parameter.empty and name not in given:
             raise UserError(f"{cls.__name__} has no default for {name}. Give one: --set {name}=VALUE.")
-    return {name: _converted(name, value, known.get(name)) for name, value in given.items()}
+    converted = {name: _converted(name, value, known.get(name)) for name, value in given.items()}
+    return cls.checked(converted) if issubclass(cls, Settings) else converted
 
 
 def _converted(name: str, value: Any, setting: Setting | None) -> Any:

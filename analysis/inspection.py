@@ -14,10 +14,10 @@ from kenyon.agents.interface import build_agent, checked_settings
 from kenyon.agents.plastic import PlasticLayer
 from kenyon.agents.registry import load_agent, registered_names
 from kenyon.data.errors import UserError
-from kenyon.envs.registration import full_env_id
-from kenyon.envs.scene_stream import SceneStream
-from kenyon.evaluation.tasks import open_task
-from kenyon.leaderboard.figures import COLOURS, GREY, new_figure
+from kenyon.envs.catalogue import full_env_id
+from kenyon.envs.scenes.stream import SceneStream
+from kenyon.evaluation.running.tasks import open_task
+from kenyon.leaderboard.reports.figures import COLOURS, GREY, new_figure
 from kenyon.leaderboard.schema import Entry, SceneRun
 
 SCENES_SHOWN = 30

@@ -6,9 +6,15 @@ from statistics import fmean
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from kenyon.leaderboard.figures import GREY
+from kenyon.leaderboard.reports.figures import GREY
+from kenyon.leaderboard.reports.tables import (
+    MISSING,
+    format_bytes,
+    format_count,
+    format_score,
+    format_seconds,
+)
 from kenyon.leaderboard.schema import Entry, SceneRun
-from kenyon.leaderboard.tables import MISSING, format_bytes, format_count, format_score, format_seconds
 
 CUT_SHORT = "†"  # the budget ran out before the patience did
 

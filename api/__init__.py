@@ -3,22 +3,22 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from kenyon.envs.registration import register_environments
+from kenyon.envs.catalogue import register_environments
 
 if TYPE_CHECKING:
     from kenyon.agents.registry import register_agent
     from kenyon.data.errors import UserError
-    from kenyon.envs.avalanche import avalanche_benchmark
-    from kenyon.evaluation.runner import evaluate
-    from kenyon.leaderboard.frame import load_entries
+    from kenyon.envs.classes.avalanche import avalanche_benchmark
+    from kenyon.evaluation.running.runner import evaluate
+    from kenyon.leaderboard.reports.frame import load_entries
 
 __all__ = ["UserError", "avalanche_benchmark", "evaluate", "load_entries", "register_agent"]
 
 _HOMES = {
     "UserError": "kenyon.data.errors",
-    "avalanche_benchmark": "kenyon.envs.avalanche",
-    "evaluate": "kenyon.evaluation.runner",
-    "load_entries": "kenyon.leaderboard.frame",
+    "avalanche_benchmark": "kenyon.envs.classes.avalanche",
+    "evaluate": "kenyon.evaluation.running.runner",
+    "load_entries": "kenyon.leaderboard.reports.frame",
     "register_agent": "kenyon.agents.registry",
 }
 

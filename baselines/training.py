@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kenyon.baselines.linear_head import LinearHead
+from kenyon.baselines.gradient.linear_head import LinearHead
+from kenyon.baselines.gradient.networks import Network, logit_error
 from kenyon.baselines.models import LINEAR, TrainedModel, check_finite
-from kenyon.baselines.networks import Network, logit_error
-from kenyon.envs.class_stream import ClassExperience
+from kenyon.envs.classes.stream import ClassExperience
 
 
 class GradientAgent(TrainedModel):

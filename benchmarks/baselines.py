@@ -14,8 +14,8 @@ from timing import REAL_DATA, Comparison, best_seconds
 from kenyon.agents.registry import load_agent
 from kenyon.baselines.models import linear_head
 from kenyon.data.datasets import Dataset, load_dataset
-from kenyon.envs.avalanche import stream_benchmark
-from kenyon.envs.class_stream import TEST_BATCH_SAMPLES, ClassStream
+from kenyon.envs.classes.avalanche import stream_benchmark
+from kenyon.envs.classes.stream import TEST_BATCH_SAMPLES, ClassStream
 
 RATE = 0.01
 # Our agent and its settings, then Avalanche's strategy and the settings that give it the same job.

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 from timing import Comparison, best_seconds
 
-from kenyon.evaluation.metrics import matrix_metrics
+from kenyon.evaluation.protocols.classes.metrics import matrix_metrics
 from kenyon.leaderboard.schema import Agent, ClassRun, Entry, Env, Provenance
 from kenyon.leaderboard.statistics import summarise
 from kenyon.leaderboard.store import save_entry

@@ -16,7 +16,7 @@ from timing import REAL_DATA, Comparison, best_seconds
 from kenyon.agents.mushroom.replay import ReplayMushroomBody
 from kenyon.agents.mushroom.wiring import random_wiring
 from kenyon.data.datasets import load_dataset
-from kenyon.envs.class_stream import ClassStream
+from kenyon.envs.classes.stream import ClassStream
 
 PEER = "dense PyTorch"
 REPLAY_STEPS = 256

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from kenyon.leaderboard.tables import to_markdown
+from kenyon.leaderboard.reports.tables import to_markdown
 
 TOPICS = (
     "environments",

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from kenyon.data import DEFAULT_BACKBONE
-from kenyon.data.arrays import samples_from_arrays
-from kenyon.data.cifar import CIFAR_MARKERS, downloaded_cifar, local_cifar
-from kenyon.data.embedding import embedded
+from kenyon.data.backbones.embedding import embedded
 from kenyon.data.errors import UserError, unknown_name
-from kenyon.data.folders import read_image_folder
-from kenyon.data.images import PIXELS, as_pixels
-from kenyon.data.npz import read_npz, write_npz
+from kenyon.data.readers.arrays import samples_from_arrays
+from kenyon.data.readers.folders import read_image_folder
+from kenyon.data.readers.images import PIXELS, as_pixels
+from kenyon.data.readers.npz import read_npz, write_npz
 from kenyon.data.samples import Samples
+from kenyon.data.sets.cifar import CIFAR_MARKERS, downloaded_cifar, local_cifar
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import http.client
 import urllib.request
 from pathlib import Path
 
-from kenyon.data.cache import replacing
 from kenyon.data.errors import UserError
+from kenyon.data.files import replacing
 from kenyon.data.progress import with_progress
 
 TIMEOUT = 60  # seconds of silence

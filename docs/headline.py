@@ -8,8 +8,8 @@ from kenyon.analysis.scene_results import by_seed
 from kenyon.analysis.suites.selection import entries_of
 from kenyon.analysis.suites.shelf import Shelf
 from kenyon.leaderboard.references import PAPER_FIGURES
+from kenyon.leaderboard.reports.tables import format_bytes, format_score, save_table
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.tables import format_bytes, format_score, save_table
 
 
 def write_headline(entries: list[Entry], out: Path) -> None:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from kenyon.agents.registry import load_agent
-from kenyon.evaluation.class_probe import ClassProbe
-from kenyon.evaluation.classes import ClassTask
-from kenyon.evaluation.failure import cause_of
-from kenyon.evaluation.plan import Request, make_plan
-from kenyon.evaluation.probing import NotApplicable
-from kenyon.evaluation.saved import FileCheckpoint
-from kenyon.evaluation.scene_probe import SceneProbe
-from kenyon.evaluation.seed import trial_of
-from kenyon.evaluation.tasks import LastTask
+from kenyon.evaluation.protocols.classes.conformance import ClassProbe
+from kenyon.evaluation.protocols.classes.protocol import ClassTask
+from kenyon.evaluation.protocols.conformance import NotApplicable
+from kenyon.evaluation.protocols.scenes.conformance import SceneProbe
+from kenyon.evaluation.running.failure import cause_of
+from kenyon.evaluation.running.plan import Request, make_plan
+from kenyon.evaluation.running.saved import FileCheckpoint
+from kenyon.evaluation.running.seed import trial_of
+from kenyon.evaluation.running.tasks import LastTask
 
 DEFAULT_ENVS = {"classes": "kenyon/SplitDigits-v0", "scenes": "kenyon/SceneDetection-v0"}
 _CHECKS_THAT_OTHERS_REST_ON = 2

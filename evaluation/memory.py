@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from kenyon.evaluation.source import is_library
+from kenyon.evaluation.running.source import is_library
 
 NUMBER_BYTES = 8
 # A dictionary's short text keys are names, like those of attributes, and weigh nothing.

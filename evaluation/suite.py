@@ -13,10 +13,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, V
 from kenyon.agents.interface import settings_of
 from kenyon.agents.registry import load_agent
 from kenyon.envs import UserError, unknown_name
-from kenyon.envs.registration import ENVIRONMENTS, full_env_id
-from kenyon.evaluation.plan import DEFAULT_SEEDS, Request
-from kenyon.evaluation.source import names_code
-from kenyon.evaluation.tasks import task_defaults
+from kenyon.envs.catalogue import ENVIRONMENTS, full_env_id
+from kenyon.evaluation.running.plan import DEFAULT_SEEDS, Request
+from kenyon.evaluation.running.source import names_code
+from kenyon.evaluation.running.tasks import task_defaults
 
 MAX_SUITE_BYTES = 1_000_000
 MAX_ENTRIES = 10_000

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from kenyon.envs.registration import ENVIRONMENTS
-from kenyon.evaluation.display import title_of
-from kenyon.evaluation.plan import Plan, Request, checked_seeds
-from kenyon.evaluation.runner import Result, Runner
+from kenyon.envs.catalogue import ENVIRONMENTS
+from kenyon.evaluation.running.display import title_of
+from kenyon.evaluation.running.plan import Plan, Request, checked_seeds
+from kenyon.evaluation.running.runner import Result, Runner
 from kenyon.evaluation.suite import Item
 from kenyon.leaderboard.schema import Entry
 

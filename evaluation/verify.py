@@ -9,10 +9,10 @@ from typing import Any
 from kenyon.agents.interface import settings_of
 from kenyon.agents.registry import load_agent, registered_names
 from kenyon.envs import UserError
-from kenyon.envs.registration import full_env_id
-from kenyon.evaluation.plan import Plan, Request, as_json
-from kenyon.evaluation.runner import Runner
-from kenyon.evaluation.tasks import task_defaults
+from kenyon.envs.catalogue import full_env_id
+from kenyon.evaluation.running.plan import Plan, Request, as_json
+from kenyon.evaluation.running.runner import Runner
+from kenyon.evaluation.running.tasks import task_defaults
 from kenyon.leaderboard.schema import Entry
 
 EXACT = 1e-9

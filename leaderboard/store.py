@@ -4,35 +4,18 @@ import hashlib
 import json
 import os
 import re
-import uuid
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from kenyon.data.files import write_atomically
 from kenyon.leaderboard.errors import EntryError, NewerEntryError
 from kenyon.leaderboard.schema import FORMAT, Agent, Entry, Env
 from kenyon.leaderboard.text import format_bytes, printable, shortened
 
 PUBLISHED = Path(__file__).parent / "entries"
 MAX_ENTRY_BYTES = 32_000_000
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """Leaves the old file or the whole new one, whatever stops the process."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        if partial.exists():
-            partial.unlink()
 
 
 def file_name(words: list[str], identity: str) -> str:

@@ -9,7 +9,7 @@ from kenyon.agents.mushroom.encoder import Encoder
 from kenyon.agents.mushroom.limits import MAX_COUNT, require_within
 from kenyon.agents.mushroom.sgd import SGDSynapses
 from kenyon.agents.mushroom.wiring import random_wiring
-from kenyon.envs.class_stream import ClassExperience
+from kenyon.envs.classes.stream import ClassExperience
 
 
 class MushroomBody(Circuit[SGDSynapses]):

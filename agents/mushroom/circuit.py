@@ -11,7 +11,7 @@ from kenyon.agents.mushroom.limits import MAX_BYTES, load_in_place
 from kenyon.agents.mushroom.synapses import Synapses
 from kenyon.agents.mushroom.winners import Codes
 from kenyon.data.errors import UserError
-from kenyon.envs.class_stream import ClassExperience
+from kenyon.envs.classes.stream import ClassExperience
 
 Readout = TypeVar("Readout", bound=Synapses)
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from kenyon.agents.jit import in_threads, kernel
+from kenyon.agents.kernels.jit import in_threads, kernel
+from kenyon.agents.kernels.simd import VECTOR_BYTES, aligned_empty, intrinsic, load, splat, store
 from kenyon.agents.mushroom.limits import MAX_WINNERS, as_rows, require_within
 from kenyon.agents.mushroom.winners import Codes, kth_largest, scale_to_peak, take_winners
-from kenyon.agents.simd import VECTOR_BYTES, aligned_empty, intrinsic, load, splat, store
 from kenyon.data.errors import UserError
 
 LANES = VECTOR_BYTES // 2  # samples encoded at once, one in each 16-bit lane of a vector

@@ -3,14 +3,14 @@
 import numpy as np
 from gymnasium.spaces import Box, Discrete, flatdim
 
-from kenyon.agents.jit import kernel
+from kenyon.agents.kernels.jit import kernel
 from kenyon.agents.mushroom.circuit import Circuit
 from kenyon.agents.mushroom.encoder import Encoder
 from kenyon.agents.mushroom.limits import MAX_COUNT, require_within
 from kenyon.agents.mushroom.recall import Recall, replayed_classes
 from kenyon.agents.mushroom.synapses import Synapses, blank_table, sum_rows
 from kenyon.agents.mushroom.wiring import random_wiring
-from kenyon.envs.class_stream import ClassExperience
+from kenyon.envs.classes.stream import ClassExperience
 
 _REPLAY_BATCH = 64
 

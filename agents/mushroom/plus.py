@@ -7,7 +7,7 @@ from gymnasium.spaces import Box, Discrete, flatdim
 
 from kenyon.agents.mushroom.gaussians import ClassGaussians
 from kenyon.agents.mushroom.limits import as_rows, load_in_place, require_within
-from kenyon.envs.class_stream import ClassExperience
+from kenyon.envs.classes.stream import ClassExperience
 
 _CHUNK = 4096  # samples learned at a time
 _SKEWED = 0.5  # ReLU features are near 1.5, and symmetric ones near 0

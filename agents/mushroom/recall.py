@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kenyon.agents.jit import kernel
+from kenyon.agents.kernels.jit import kernel
 from kenyon.agents.mushroom.synapses import Synapses
 from kenyon.agents.mushroom.winners import Codes, scale_to_peak, take_winners
 

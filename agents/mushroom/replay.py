@@ -15,7 +15,7 @@ from kenyon.agents.mushroom.recall import Recall, replayed_classes
 from kenyon.agents.mushroom.synapses import Synapses
 from kenyon.agents.mushroom.winners import Codes
 from kenyon.data.errors import UserError
-from kenyon.envs.class_stream import ClassExperience
+from kenyon.envs.classes.stream import ClassExperience
 
 
 class ReplayMushroomBody(MushroomBody):

@@ -7,7 +7,7 @@ holds `rest` and `lag / fade` side by side, one number `fade` shrinks, and idle 
 
 import numpy as np
 
-from kenyon.agents.jit import kernel
+from kenyon.agents.kernels.jit import kernel
 from kenyon.agents.mushroom.limits import require_within
 from kenyon.agents.mushroom.synapses import Synapses, blank_table, sum_rows
 from kenyon.agents.mushroom.winners import Codes

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kenyon.agents.jit import kernel
+from kenyon.agents.kernels.jit import kernel
 from kenyon.agents.mushroom.limits import require_room
 from kenyon.agents.mushroom.winners import Codes
 

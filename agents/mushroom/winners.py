@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kenyon.agents.jit import kernel
+from kenyon.agents.kernels.jit import kernel
 
 
 class Codes(NamedTuple):

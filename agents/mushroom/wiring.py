@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kenyon.agents.jit import kernel
+from kenyon.agents.kernels.jit import kernel
 from kenyon.agents.mushroom.limits import MAX_FAN_IN, require_room, require_sizes, require_within
 from kenyon.data.errors import UserError
 

@@ -9,8 +9,8 @@ then overlaps the next one's arithmetic. φ(a) is k σ(k a) − (k − 1): the s
 
 import numpy as np
 
-from kenyon.agents.jit import kernel
-from kenyon.agents.simd import (
+from kenyon.agents.kernels.jit import kernel
+from kenyon.agents.kernels.simd import (
     FLUSH_DENORMALS,
     VECTOR_BYTES,
     aligned_empty,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from kenyon.agents.jit import in_threads
+from kenyon.agents.kernels.jit import in_threads
 from kenyon.agents.plastic import kernels
 
 STEEPNESS = {"sigmoid": 1.0, "tanh": 2.0}

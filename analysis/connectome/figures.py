@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from kenyon.analysis.connectome.compartments import ALPHA1
 from kenyon.analysis.connectome.statistics import LEVEL
 from kenyon.analysis.connectome.symmetry import KC_SETS, CompartmentResult, Loop, Symmetry
-from kenyon.leaderboard.figures import COLOURS, GREY, new_figure
+from kenyon.leaderboard.reports.figures import COLOURS, GREY, new_figure
 
 BLUE, ORANGE = COLOURS[:2]
 _NULL_SDS = 1.96  # a null is drawn as the range that holds 95 % of its shuffles

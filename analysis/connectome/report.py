@@ -18,8 +18,8 @@ from kenyon.analysis.connectome.symmetry import (
     symmetry_of,
 )
 from kenyon.data.connectome.tables import Connectome
-from kenyon.leaderboard.store import write_atomically
-from kenyon.leaderboard.tables import MISSING, save_table
+from kenyon.data.files import write_atomically
+from kenyon.leaderboard.reports.tables import MISSING, save_table
 
 WEIGHTS = "synapse counts over all regions, with no threshold"
 
@@ -110,7 +110,7 @@ class ConnectomeReport:
 
     def save(self, folder: Path) -> None:
         from kenyon.analysis.connectome.figures import alpha1_figure, compartments_figure
-        from kenyon.leaderboard.figures import save_figure
+        from kenyon.leaderboard.reports.figures import save_figure
 
         write_atomically(folder / "report.txt", f"{self.as_text()}\n".encode())
         save_table(self.means_table(), folder / "alpha1")

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from kenyon.analysis.suites.selection import entries_of, variant_of
-from kenyon.leaderboard.export import ranking_frame
-from kenyon.leaderboard.figures import accuracy_against_memory, save_figure
 from kenyon.leaderboard.ranking import rank
+from kenyon.leaderboard.reports.export import ranking_frame
+from kenyon.leaderboard.reports.figures import accuracy_against_memory, save_figure
+from kenyon.leaderboard.reports.tables import save_table
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.tables import save_table
 
 STEMS = {"kenyon/SplitCIFAR100-v0": "cifar100", "kenyon/SplitDigits-v0": "digits"}
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from kenyon.leaderboard.labels import variants
+from kenyon.leaderboard.reports.tables import format_score, save_table
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.tables import format_score, save_table
 
 
 def report(entries: list[Entry], out: Path) -> None:

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from kenyon.analysis.suites.shelf import Shelf, against, difference
-from kenyon.leaderboard.figures import COLOURS, GREY, new_figure, save_figure
+from kenyon.leaderboard.reports.figures import COLOURS, GREY, new_figure, save_figure
+from kenyon.leaderboard.reports.tables import format_score, save_table
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.tables import format_score, save_table
 
 CORRELATIONS = (0, 0.15, 0.3, 0.45, 0.76, 1)
 IN_THE_FLY = (0.45, 0.76)  # over the α/β Kenyon cells, and over all of them: see `kenyon connectome`

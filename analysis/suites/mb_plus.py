@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from kenyon.analysis.suites.shelf import Shelf, against, difference
+from kenyon.leaderboard.reports.tables import format_bytes, format_score, format_seconds, save_table
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.tables import format_bytes, format_score, format_seconds, save_table
 
 ABLATIONS: dict[str, dict[str, Any]] = {
     "mb-plus": {},

@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kenyon.analysis.suites.shelf import Shelf, against
-from kenyon.leaderboard.figures import COLOURS, PAPER_COLOUR, new_figure, save_figure
 from kenyon.leaderboard.references import PAPER_FIGURES
+from kenyon.leaderboard.reports.figures import COLOURS, PAPER_COLOUR, new_figure, save_figure
+from kenyon.leaderboard.reports.tables import MISSING, format_metric, save_table
 from kenyon.leaderboard.schema import ClassRun, Entry
 from kenyon.leaderboard.statistics import summarise
-from kenyon.leaderboard.tables import MISSING, format_metric, save_table
 
 CONDITIONS = ("Offline, 50 epochs", "Offline, 1 epoch", "Incremental", "With replay")
 # The figures that the paper's text gives.

@@ -7,9 +7,9 @@ import pandas as pd
 
 from kenyon.analysis.scene_results import by_seed
 from kenyon.analysis.suites.selection import entries_of
+from kenyon.leaderboard.reports.tables import MISSING, format_metric, save_table
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.statistics import paired_difference
-from kenyon.leaderboard.tables import MISSING, format_metric, save_table
 
 STREAMS = {"kenyon/SceneDetectionPaper-v0": "Leak", "kenyon/SceneDetection-v0": "No leak"}
 GAPS = (

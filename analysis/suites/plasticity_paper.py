@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from kenyon.agents.plastic.network import plan_of
 from kenyon.analysis.scene_results import plot_accuracy_by_interval, reached, scene_runs
 from kenyon.analysis.suites.selection import entries_of
-from kenyon.leaderboard.figures import COLOURS, PAPER_COLOUR, new_figure, save_figure
+from kenyon.leaderboard.reports.figures import COLOURS, PAPER_COLOUR, new_figure, save_figure
+from kenyon.leaderboard.reports.tables import save_table
 from kenyon.leaderboard.schema import Entry, SceneRun
-from kenyon.leaderboard.tables import save_table
 
 READOUTS = ("FC", "Nonl", "Dyn(M)", "Dyn(A)", "Memo(M)", "Memo(A)")
 TABLE_1 = [*(f"{layer}-{readout}" for layer in "MA" for readout in READOUTS), "Stack"]

@@ -6,9 +6,9 @@ import pandas as pd
 
 from kenyon.analysis.scene_results import plot_accuracy_by_interval, result_cells, scene_runs
 from kenyon.analysis.suites.selection import entries_of
-from kenyon.leaderboard.figures import new_figure, save_figure
+from kenyon.leaderboard.reports.figures import new_figure, save_figure
+from kenyon.leaderboard.reports.tables import save_table
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.tables import save_table
 
 
 def report(entries: list[Entry], out: Path) -> None:

@@ -6,8 +6,8 @@ import pandas as pd
 
 from kenyon.analysis.scene_results import result_cells
 from kenyon.analysis.suites.selection import entries_of, variant_of
+from kenyon.leaderboard.reports.tables import save_table
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.tables import save_table
 
 
 def report(entries: list[Entry], out: Path) -> None:

@@ -5,10 +5,10 @@ from pathlib import Path
 from matplotlib.ticker import NullFormatter
 
 from kenyon.analysis.suites.selection import entries_of
-from kenyon.leaderboard.figures import GREY, new_figure, save_figure
 from kenyon.leaderboard.references import PAPER_FIGURES
+from kenyon.leaderboard.reports.figures import GREY, new_figure, save_figure
+from kenyon.leaderboard.reports.tables import format_bytes
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.tables import format_bytes
 
 PAPER_BYTES, PAPER_R_MAX = 15_000, PAPER_FIGURES["M-Memo(A)"]
 

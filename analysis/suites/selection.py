@@ -5,9 +5,9 @@ from typing import Any
 from kenyon.agents.interface import settings_of
 from kenyon.agents.registry import load_agent
 from kenyon.analysis.suites import named_suites
-from kenyon.evaluation.plan import as_json
+from kenyon.evaluation.running.plan import as_json
+from kenyon.evaluation.running.tasks import task_defaults
 from kenyon.evaluation.suite import Overrides, read_suite, suite_items
-from kenyon.evaluation.tasks import task_defaults
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.text import format_setting
 

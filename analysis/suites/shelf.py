@@ -7,10 +7,10 @@ import pandas as pd
 
 from kenyon.analysis.suites.selection import agent_defaults
 from kenyon.data.errors import UserError
-from kenyon.evaluation.tasks import task_defaults
+from kenyon.evaluation.running.tasks import task_defaults
+from kenyon.leaderboard.reports.tables import MISSING, format_bytes, format_metric, format_score
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.statistics import paired_difference
-from kenyon.leaderboard.tables import MISSING, format_bytes, format_metric, format_score
 
 
 class Shelf:

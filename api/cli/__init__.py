@@ -49,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="kenyon")
     except (UserError, EntryError, OSError, MemoryError) as error:
-        from kenyon.evaluation.failure import cause_of
+        from kenyon.evaluation.running.failure import cause_of
 
         typer.echo(f"Error: {cause_of(error)}", err=True)
         sys.exit(2)

@@ -26,10 +26,11 @@ def board(
     strict: Annotated[bool, typer.Option("--strict", help="Fail if any file is refused.")] = False,
 ) -> None:
     """Rank entries: the published ones, or those in DIR."""
+    from kenyon.data.files import write_atomically
     from kenyon.leaderboard.errors import EntryError
     from kenyon.leaderboard.ranking import rank
-    from kenyon.leaderboard.store import PUBLISHED, read_entries, write_atomically
-    from kenyon.leaderboard.terminal import print_tables
+    from kenyon.leaderboard.reports.terminal import print_tables
+    from kenyon.leaderboard.store import PUBLISHED, read_entries
     from kenyon.leaderboard.text import printable
 
     # Entries hold no cycles, and searching them for some would double the time to read them.
@@ -58,12 +59,12 @@ def board(
 
     # Files first, so that a pipe that closes early, as with `| head`, loses none.
     if csv:
-        from kenyon.leaderboard.frame import as_frame
-        from kenyon.leaderboard.tables import to_csv
+        from kenyon.leaderboard.reports.frame import as_frame
+        from kenyon.leaderboard.reports.tables import to_csv
 
         write_atomically(csv, to_csv(as_frame(tables)).encode())
     if export:
-        from kenyon.leaderboard.export import save_board
+        from kenyon.leaderboard.reports.export import save_board
 
         save_board(tables, export)
     if html:

@@ -23,13 +23,13 @@ def compare(
     """Compare entries seed by seed, and draw their curves."""
     from kenyon.leaderboard.comparison import differences, find_entries
     from kenyon.leaderboard.labels import labels
-    from kenyon.leaderboard.terminal import print_differences
+    from kenyon.leaderboard.reports.terminal import print_differences
     from kenyon.leaderboard.text import VALIDATION_NOTE
 
     entries = find_entries(names)
     found = differences(entries)
 
-    from kenyon.leaderboard.comparison_figures import save_comparison
+    from kenyon.leaderboard.reports.comparison_figures import save_comparison
 
     save_comparison(entries, found, out)
     reference = labels(entries)[0]

@@ -19,8 +19,8 @@ def embed(
     device: Annotated[str, typer.Option(help="Where the backbone runs, such as cuda.")] = "cpu",
 ) -> None:
     """Turn images into a file of features, for --data."""
-    from kenyon.data.cifar import CIFAR_MARKERS
     from kenyon.data.datasets import embed_to_file
+    from kenyon.data.sets.cifar import CIFAR_MARKERS
 
     source = path if path in CIFAR_MARKERS and not Path(path).exists() else Path(path)
     features = embed_to_file(source, out, backbone=backbone, device=device)

@@ -24,7 +24,7 @@ def inspect(
     entry = read_entry(path)
 
     from kenyon.analysis.inspection import figures, record, trained_network
-    from kenyon.leaderboard.figures import save_figure
+    from kenyon.leaderboard.reports.figures import save_figure
 
     out = out or path.with_name(f"{path.stem}_inspect")
     for name, figure in figures(record(*trained_network(entry, path.parent, seed, data))).items():

@@ -10,7 +10,7 @@ import typer
 from kenyon.agents.registry import BUILT_IN, load_agent, plugins, registered_names
 from kenyon.analysis.suites import named_suites
 from kenyon.data.errors import unknown_name
-from kenyon.envs.registration import ENVIRONMENTS
+from kenyon.envs.catalogue import ENVIRONMENTS
 
 
 def listing(
@@ -40,7 +40,7 @@ def _list_all() -> None:
 
 
 def _describe_environment(env_id: str) -> None:
-    from kenyon.evaluation.tasks import task_defaults
+    from kenyon.evaluation.running.tasks import task_defaults
 
     typer.echo(f"{env_id}: {ENVIRONMENTS[env_id].description}\n")
     _section(
@@ -58,7 +58,7 @@ def _describe_agent(name: str) -> None:
 
 
 def _shown(default: Any) -> str:
-    from kenyon.evaluation.plan import as_json
+    from kenyon.evaluation.running.plan import as_json
     from kenyon.leaderboard.text import format_setting
 
     return "(required)" if default is inspect.Parameter.empty else format_setting(as_json(default))

@@ -11,7 +11,7 @@ import typer
 from kenyon.data.errors import UserError
 
 if TYPE_CHECKING:
-    from kenyon.evaluation.runner import Result
+    from kenyon.evaluation.running.runner import Result
 
 AgentName = Annotated[
     str, typer.Argument(metavar="AGENT", help="A name from `kenyon list`, module:Class or file.py:Class.")
@@ -34,7 +34,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard 
 
 
 def assignments(texts: list[str] | None, data: Path | None = None) -> dict[str, Any]:
-    from kenyon.evaluation.provenance import parsed_value
+    from kenyon.evaluation.running.provenance import parsed_value
 
     settings: dict[str, Any] = {}
     for text in texts or ():

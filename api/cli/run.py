@@ -26,11 +26,11 @@ def run(
     traceback: options.Traceback = False,
 ) -> None:
     """Evaluate one agent on one environment, and save the entry."""
-    from kenyon.evaluation.options import Options
-    from kenyon.evaluation.plan import Request
-    from kenyon.evaluation.runner import Runner
+    from kenyon.evaluation.running.options import Options
+    from kenyon.evaluation.running.plan import Request
+    from kenyon.evaluation.running.runner import Runner
     from kenyon.leaderboard.ranking import rank
-    from kenyon.leaderboard.terminal import print_tables
+    from kenyon.leaderboard.reports.terminal import print_tables
 
     agent_params, env_params = options.assignments(settings), options.assignments(env_settings, data)
     request = Request(env, agent, options.parsed_seeds(seeds), agent_params, env_params)

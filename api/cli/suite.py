@@ -32,12 +32,12 @@ def suite(
     traceback: options.Traceback = False,
 ) -> None:
     """Make many entries, then their tables and figures."""
-    from kenyon.evaluation.options import Options
-    from kenyon.evaluation.runner import Runner
+    from kenyon.evaluation.running.options import Options
+    from kenyon.evaluation.running.runner import Runner
     from kenyon.evaluation.suite import Overrides, read_suite, suite_items
     from kenyon.evaluation.sweep import run_suite
     from kenyon.leaderboard.ranking import rank
-    from kenyon.leaderboard.terminal import print_tables
+    from kenyon.leaderboard.reports.terminal import print_tables
 
     path = _file_of(name)
     out = out or Path("results", path.stem)
@@ -56,8 +56,8 @@ def suite(
     if report and outcome.entries:
         import pandas as pd
 
-        from kenyon.leaderboard.export import save_board
-        from kenyon.leaderboard.tables import save_table
+        from kenyon.leaderboard.reports.export import save_board
+        from kenyon.leaderboard.reports.tables import save_table
 
         if outcome.tuning:
             save_table(pd.DataFrame(outcome.tuning), out / "report" / "tuning")

@@ -29,8 +29,8 @@ def verify(
     traceback: options.Traceback = False,
 ) -> None:
     """Run an entry again; exit with 1 if a figure differs."""
-    from kenyon.evaluation.options import Options
-    from kenyon.evaluation.runner import Runner
+    from kenyon.evaluation.running.options import Options
+    from kenyon.evaluation.running.runner import Runner
     from kenyon.evaluation.verify import differences, first_seeds, notes, plan_again
     from kenyon.leaderboard.store import read_entry
     from kenyon.leaderboard.text import printable, shortened

@@ -8,9 +8,9 @@ import kenyon
 from kenyon.agents.plastic.network import plan_of
 from kenyon.agents.pooling import best_threshold
 from kenyon.agents.registry import load_agent
-from kenyon.envs.scene_stream import SceneExperience
-from kenyon.envs.scene_variants import open_streams
-from kenyon.evaluation.episodes import answers, peak_state, right_answers
+from kenyon.envs.scenes.stream import SceneExperience
+from kenyon.envs.scenes.variants import open_streams
+from kenyon.evaluation.protocols.scenes.episodes import answers, peak_state, right_answers
 
 STREAM = open_streams("standard", {}).train
 

@@ -10,7 +10,7 @@ import pytest
 
 from kenyon.agents.registry import BUILT_IN
 from kenyon.analysis.suites import named_suites
-from kenyon.envs.registration import ENVIRONMENTS
+from kenyon.envs.catalogue import ENVIRONMENTS
 
 RUN = ("run", "kenyon/SplitDigits-v0", "guess.py:Guess")
 OWN = ("run", "kenyon/ClassIncremental-v0", "guess.py:Guess", "--data")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kenyon.agents.registry import load_agent
-from kenyon.envs.class_stream import open_stream
+from kenyon.envs.classes.stream import open_stream
 
 NETWORKS = """
 from torch import nn

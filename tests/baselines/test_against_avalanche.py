@@ -13,7 +13,7 @@ RATE = 0.1
 
 @pytest.fixture(scope="module")
 def benchmark():
-    from kenyon.envs.avalanche import avalanche_benchmark
+    from kenyon.envs.classes.avalanche import avalanche_benchmark
 
     return avalanche_benchmark("kenyon/SplitDigits-v0")
 

@@ -66,7 +66,7 @@ def test_passes_are_those_the_strategy_made(name, epochs, passes, build, digits)
 def test_a_buffer_with_random_augmentation_stays_random(digits):
     from avalanche.benchmarks.utils import TransformGroups, make_avalanche_dataset
 
-    from kenyon.baselines.avalanche_buffers import compact_datasets
+    from kenyon.baselines.avalanche.buffers import compact_datasets
 
     plain = kenyon.avalanche_benchmark("kenyon/SplitDigits-v0").train_stream[0].dataset
     noisy = make_avalanche_dataset(

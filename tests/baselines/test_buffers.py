@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kenyon.baselines.buffers import Reservoir, balanced_rows
+from kenyon.baselines.gradient.buffers import Reservoir, balanced_rows
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 

@@ -7,7 +7,7 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.preprocessing import normalize
 
 from kenyon.agents.registry import load_agent
-from kenyon.baselines import closed_form
+from kenyon.baselines.analytic import closed_form
 from kenyon.data.errors import UserError
 
 pytestmark = pytest.mark.filterwarnings("ignore:self.within_class_std_dev_")

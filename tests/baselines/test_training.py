@@ -12,7 +12,7 @@ from torch.nn.utils import parameters_to_vector
 
 from kenyon.agents.registry import load_agent
 from kenyon.data.errors import UserError
-from kenyon.envs.class_stream import ClassExperience, open_stream
+from kenyon.envs.classes.stream import ClassExperience, open_stream
 from kenyon.evaluation.memory import weigh
 
 GRADIENT = {

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from kenyon.data import npz as npz_module
 from kenyon.data.datasets import load_dataset
 from kenyon.data.errors import UserError
+from kenyon.data.readers import npz as npz_module
 
 
 def features(seed=0):

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from kenyon.data import cifar as cifar_module
 from kenyon.data.datasets import load_dataset
 from kenyon.data.errors import UserError
+from kenyon.data.sets import cifar as cifar_module
 
 datasets = pytest.importorskip("torchvision.datasets")
 

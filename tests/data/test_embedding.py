@@ -13,12 +13,14 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from kenyon.cli.embed import embed
-from kenyon.data import DEFAULT_BACKBONE, embedding
-from kenyon.data import backbone as backbone_module
-from kenyon.data.backbone import Backbone, full_name, pretrained
-from kenyon.data.cache import locked, replacing
+from kenyon.data import DEFAULT_BACKBONE
+from kenyon.data.backbones import embedding
+from kenyon.data.backbones import network as backbone_module
+from kenyon.data.backbones.network import Backbone, full_name, pretrained
+from kenyon.data.cache import locked
 from kenyon.data.datasets import embed_to_file, load_dataset, read_samples
 from kenyon.data.errors import UserError
+from kenyon.data.files import replacing
 
 timm = pytest.importorskip("timm")
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from kenyon.data import folders
-from kenyon.data import images as images_module
 from kenyon.data.datasets import load_dataset
 from kenyon.data.errors import UserError
-from kenyon.data.images import pixels_of
+from kenyon.data.readers import folders
+from kenyon.data.readers import images as images_module
+from kenyon.data.readers.images import pixels_of
 
 
 def pixels(source):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kenyon.data.datasets import Dataset
 from kenyon.envs import UserError
-from kenyon.envs.class_stream import ClassStream
+from kenyon.envs.classes.stream import ClassStream
 
 DIGITS = "kenyon/SplitDigits-v0"
 

@@ -13,7 +13,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from kenyon.envs import UserError
-from kenyon.envs.registration import ENVIRONMENTS
+from kenyon.envs.catalogue import ENVIRONMENTS
 
 
 @pytest.fixture(scope="module")

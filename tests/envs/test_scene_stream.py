@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from kenyon.envs import UserError
-from kenyon.envs.scene_stream import SceneExperience
-from kenyon.envs.scene_variants import open_streams
+from kenyon.envs.scenes.stream import SceneExperience
+from kenyon.envs.scenes.variants import open_streams
 
 
 def scenes_of(variant, episodes=40, seed=0, **settings):

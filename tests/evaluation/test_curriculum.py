@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kenyon.evaluation.curriculum import Ladder, confirmed, first_look, has_streak
+from kenyon.evaluation.protocols.scenes.curriculum import Ladder, confirmed, first_look, has_streak
 
 
 def coin_flips(accuracy, scene_count, seed=0, log=None):

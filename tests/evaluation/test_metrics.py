@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kenyon.evaluation.metrics import matrix_metrics
+from kenyon.evaluation.protocols.classes.metrics import matrix_metrics
 
 
 def test_two_experiences_by_hand():

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kenyon.evaluation import classes
-from kenyon.evaluation.saved import FileCheckpoint
+from kenyon.evaluation.protocols.classes import protocol as classes
+from kenyon.evaluation.running.saved import FileCheckpoint
 from kenyon.leaderboard.store import read_entries
 
 # Logs each experience, and runs the file `fault`, once, at experience 3 of seed 1.
@@ -123,7 +123,7 @@ def test_a_stopped_command_goes_on_within_its_seed(
     agent, out = agent_file(LOGGING), tmp_path / "out"
     (tmp_path / "fault").write_text(f"os.kill(os.getpid(), {int(stop)}); time.sleep(60)")
     script = (
-        "import signal, kenyon.cli, kenyon.evaluation.classes as classes; "
+        "import signal, kenyon.cli, kenyon.evaluation.protocols.classes.protocol as classes; "
         "signal.signal(signal.SIGINT, signal.default_int_handler); "
         "classes.SECONDS_BETWEEN_CHECKPOINTS = 0; kenyon.cli.main()"
     )

@@ -55,8 +55,8 @@ def test_budget_counts_the_frames_drawn_and_patience_the_rounds():
 
 
 def test_four_failed_confirmations_end_the_run(monkeypatch):
-    monkeypatch.setattr("kenyon.evaluation.scenes.confirmed", lambda *_: False)
-    monkeypatch.setattr("kenyon.evaluation.scenes.first_look", lambda *_: True)
+    monkeypatch.setattr("kenyon.evaluation.protocols.scenes.protocol.confirmed", lambda *_: False)
+    monkeypatch.setattr("kenyon.evaluation.protocols.scenes.protocol.first_look", lambda *_: True)
     entry = run(Ring, {"draws": 1})
     assert (entry.score.mean, entry.metrics["frames_trained"].mean) == (0, 4000)
     assert entry.runs[0].ended_by == "confirmations"

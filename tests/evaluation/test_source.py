@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from kenyon.agents.registry import load_agent
-from kenyon.evaluation.source import agent_source
+from kenyon.evaluation.running.source import agent_source
 
 FILES = {
     "__init__.py": "from .unrelated import *",

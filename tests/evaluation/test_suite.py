@@ -5,8 +5,8 @@ import pytest
 
 from kenyon.analysis.suites import named_suites, report_of
 from kenyon.envs import UserError
-from kenyon.evaluation.options import Options
-from kenyon.evaluation.runner import Runner
+from kenyon.evaluation.running.options import Options
+from kenyon.evaluation.running.runner import Runner
 from kenyon.evaluation.suite import Overrides, read_suite, suite_items
 from kenyon.evaluation.sweep import run_suite
 from kenyon.leaderboard.store import read_entries
@@ -73,7 +73,7 @@ def test_scenes_are_tuned_on_seeds_of_their_own(suite, tmp_path):
 def test_a_second_run_trains_nothing(suite, monkeypatch):
     text = f"{RUN}tune.jitter = [0, 3]\n{RUN}"
     first = suite(text)
-    monkeypatch.setattr("kenyon.evaluation.classes.ClassTask.run", None)
+    monkeypatch.setattr("kenyon.evaluation.protocols.classes.protocol.ClassTask.run", None)
     assert suite(text) == first and len(first.entries) == 2
 
 

@@ -12,10 +12,10 @@ import pytest
 import kenyon
 from kenyon.agents.registry import load_agent
 from kenyon.envs import UserError
-from kenyon.evaluation import workers
-from kenyon.evaluation.options import Options
-from kenyon.evaluation.plan import Request
-from kenyon.evaluation.runner import Runner
+from kenyon.evaluation.running import workers
+from kenyon.evaluation.running.options import Options
+from kenyon.evaluation.running.plan import Request
+from kenyon.evaluation.running.runner import Runner
 from kenyon.leaderboard.store import read_entries
 
 FAULTY = """

@@ -3,8 +3,8 @@ from scipy import stats
 
 from kenyon.leaderboard import comparison
 from kenyon.leaderboard.comparison import differences, find_entries
-from kenyon.leaderboard.curves import mean_matrix, plots
 from kenyon.leaderboard.errors import EntryError
+from kenyon.leaderboard.reports.curves import mean_matrix, plots
 from kenyon.leaderboard.store import save_entry
 
 BASE = [0.3, 0.4, 0.5, 0.6, 0.7]

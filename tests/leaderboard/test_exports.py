@@ -7,10 +7,10 @@ import pytest
 from markdown_it import MarkdownIt
 from matplotlib.transforms import Bbox
 
-from kenyon.leaderboard.figures import accuracy_against_memory, save_figure
-from kenyon.leaderboard.frame import load_entries
+from kenyon.leaderboard.reports.figures import accuracy_against_memory, save_figure
+from kenyon.leaderboard.reports.frame import load_entries
+from kenyon.leaderboard.reports.tables import save_table, to_csv, to_latex, to_markdown
 from kenyon.leaderboard.store import save_entry
-from kenyon.leaderboard.tables import save_table, to_csv, to_latex, to_markdown
 
 
 def one_cell(text):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from kenyon.leaderboard.labels import labels
 from kenyon.leaderboard.ranking import rank
 from kenyon.leaderboard.references import references_for
-from kenyon.leaderboard.scatter import front_of, pareto_front
+from kenyon.leaderboard.reports.scatter import front_of, pareto_front
 from kenyon.leaderboard.text import format_bytes, format_score
 
 SPREAD = [0.3, 0.4, 0.5, 0.6, 0.7]

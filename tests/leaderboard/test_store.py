@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kenyon.data.files import write_atomically
 from kenyon.leaderboard import store
 from kenyon.leaderboard.errors import EntryError
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.store import entry_path, read_entries, read_entry, save_entry, write_atomically
+from kenyon.leaderboard.store import entry_path, read_entries, read_entry, save_entry
 
 JSON_VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),

@@ -7,7 +7,7 @@ import pytest
 from gymnasium import spaces
 
 from kenyon.data.datasets import load_dataset
-from kenyon.envs.class_stream import ClassExperience, ClassStream
+from kenyon.envs.classes.stream import ClassExperience, ClassStream
 
 
 class Lessons:

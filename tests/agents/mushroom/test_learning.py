@@ -10,7 +10,7 @@ from kenyon.agents.mushroom.sgd import SGDSynapses
 from kenyon.agents.mushroom.synapses import Synapses
 from kenyon.agents.mushroom.winners import Codes
 from kenyon.agents.mushroom.wiring import random_wiring
-from kenyon.baselines.flymodel import FlyModel
+from kenyon.baselines.analytic.flymodel import FlyModel
 
 SMALL = {"cells": 403, "density": 0.25}
 

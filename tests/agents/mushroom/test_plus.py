@@ -8,7 +8,7 @@ from sklearn.model_selection import train_test_split
 
 from kenyon.agents.mushroom.gaussians import ClassGaussians
 from kenyon.agents.mushroom.plus import MushroomBodyPlus, gain_control, is_skewed
-from kenyon.baselines.slda import SLDA
+from kenyon.baselines.analytic.slda import SLDA
 from kenyon.evaluation.memory import weigh
 
 

@@ -17,7 +17,7 @@ from kenyon.cli.connectome import connectome
 from kenyon.data.connectome.load import load_connectome
 from kenyon.data.connectome.tables import mushroom_body
 from kenyon.data.errors import UserError
-from kenyon.leaderboard.tables import to_markdown
+from kenyon.leaderboard.reports.tables import to_markdown
 
 
 def command(*arguments):

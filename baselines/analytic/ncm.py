@@ -1,0 +1,36 @@
+"""The nearest class mean (Mensink et al., 2013)."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from kenyon.baselines.analytic.closed_form import ClosedForm
+
+
+class NCM(ClosedForm):
+    """Keeps each class's mean, and answers with the nearest."""
+
+    saved: ClassVar[tuple[str, ...]] = ("means", "counts")
+
+    def __post_init__(self) -> None:
+        self.means = np.zeros((self.classes, self.inputs), np.float32)
+        self.counts = np.zeros(self.classes, np.int64)
+
+    def update(self, x: np.ndarray, y: np.ndarray) -> None:
+        present, members = self.one_hot(y)
+        self.counts += np.bincount(y, minlength=self.classes)
+        self.means[present] += members @ (x - self.means[y]) / self.counts[present, None]
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        return self.nearness(x, self.means - self.centre)
+
+    @property
+    def centre(self) -> np.ndarray:
+        """The mean of all samples. Measured from it, distances survive float32 whatever the offset."""
+        return self.counts.astype(np.float32) @ self.means / max(1, int(self.counts.sum()))
+
+    def nearness(self, x: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """−½ the squared distance to each mean, up to a constant; directions = (means − centre) × metric."""
+        centre = self.centre
+        halfway = np.where(self.counts > 0, np.vecdot(directions, self.means - centre) / 2, np.inf)
+        return (x - centre) @ directions.T - halfway

@@ -1,0 +1,1 @@
+"""Memories for scene detection."""

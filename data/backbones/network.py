@@ -1,0 +1,127 @@
+"""A pretrained timm network, made fast, that turns images into features."""
+
+import copy
+import difflib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+from kenyon.data.errors import UserError, import_extra
+from kenyon.data.readers.images import pixels_of
+
+# The least cosine between the original network's features and those of a faster form.
+FOLDED_COSINE = 0.99999
+BFLOAT16_COSINE = 0.999
+
+
+def full_name(name: str) -> str:
+    """The name with its weights' tag: resnet18 is resnet18.a1_in1k."""
+    timm = import_extra("timm", "vision")
+    known = timm.list_pretrained()
+    if name in known or ":" in name:  # timm's hf-hub: and local-dir: sources
+        return name
+    if "." not in name and timm.is_model_pretrained(name):
+        return f"{name}.{timm.get_pretrained_cfg(name).tag}".removesuffix(".None")
+    nearest = difflib.get_close_matches(name, known if "." in name else timm.list_models(), n=1)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else "timm.list_pretrained() lists the names."
+    raise UserError(f"Unknown backbone {name!r}. {hint}")
+
+
+def pretrained(name: str) -> nn.Module:
+    timm = import_extra("timm", "vision")
+    name = full_name(name)
+    try:
+        return timm.create_model(name, pretrained=True, num_classes=0)
+    except Exception as error:  # the hub client and the weight readers share no base class
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"The weights of {name} could not be loaded ({cause}). They are downloaded once from "
+            "Hugging Face: check the network, or pass a file that `kenyon embed` wrote elsewhere."
+        ) from error
+
+
+class Backbone:
+    """Call it with uint8 images, (n, height, width, 3), or with an array of paths."""
+
+    def __init__(self, network: nn.Module, probe: np.ndarray, device: str = "cpu") -> None:
+        """Each speed-up is kept only if it leaves the features of the `probe` images as they were."""
+        config: Any = network.pretrained_cfg
+        self.size = config["input_size"][1:]
+        self.mean, self.std = (torch.tensor(config[key])[:, None, None] for key in ("mean", "std"))
+        try:
+            self.device = torch.empty(0, device=device).device
+        except (RuntimeError, AssertionError, ImportError) as error:
+            raise UserError(f"The device {device!r} is not available here. Try 'cpu'.") from error
+        self.network = network.eval().requires_grad_(False).to(self.device)
+        batch = self._prepared(probe)
+        expected = self.network(batch)
+        self._adopt(lambda: _folded(self.network, batch[:1]), batch, expected, FOLDED_COSINE)
+        if self.device.type == "cpu" and _has_bfloat16():
+            self._adopt(lambda: copy.deepcopy(self.network).bfloat16(), batch, expected, BFLOAT16_COSINE)
+
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        return _features(self.network, self._prepared(images)).cpu().numpy()
+
+    def _prepared(self, images: np.ndarray) -> torch.Tensor:
+        batch = torch.empty(len(images), 3, *self.size, memory_format=torch.channels_last)
+        for slot, image in zip(batch.split(1), images, strict=True):
+            pixels = torch.tensor(pixels_of(image))[None].permute(0, 3, 1, 2)
+            if pixels.numel() > slot.numel():  # shrinking is far cheaper in 8 bits
+                slot.copy_(self._normalised(self._resized(pixels)))
+            else:
+                slot.copy_(self._resized(self._normalised(pixels)))
+        return batch.to(self.device)
+
+    def _normalised(self, pixels: torch.Tensor) -> torch.Tensor:
+        return pixels.float().div_(255).sub_(self.mean).div_(self.std)
+
+    def _resized(self, pixels: torch.Tensor) -> torch.Tensor:
+        return nn.functional.interpolate(pixels, self.size, mode="bilinear", antialias=True)
+
+    def _adopt(
+        self, build: Callable[[], nn.Module], batch: torch.Tensor, expected: torch.Tensor, cosine: float
+    ) -> None:
+        try:
+            faster = build()
+            agreement = torch.cosine_similarity(_features(faster, batch), expected).min()
+        except (RuntimeError, AttributeError):  # a network that needs float32, or looks inside its norms
+            return
+        if agreement >= cosine:
+            self.network = faster
+
+
+def _features(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
+    with torch.inference_mode():
+        return network(batch.to(next(network.parameters()).dtype)).float()
+
+
+def _has_bfloat16() -> bool:
+    # Without the instructions bfloat16 is emulated, and slower than float32.
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def _folded(network: nn.Module, batch: torch.Tensor) -> nn.Module:
+    """A channels-last copy in which each convolution has absorbed the batch norm that it feeds."""
+    network = copy.deepcopy(network)
+    names = {module: name for name, module in network.named_modules()}
+    outputs: dict[torch.Tensor, Any] = {}
+    pairs: dict[Any, Any] = {}
+
+    def watch(module: nn.Module, inputs: tuple[torch.Tensor, ...], output: torch.Tensor) -> None:
+        if isinstance(module, nn.Conv2d):
+            outputs[output] = module
+        elif inputs[0] in outputs:
+            pairs[outputs[inputs[0]]] = module
+
+    hooks = [m.register_forward_hook(watch) for m in names if isinstance(m, nn.Conv2d | nn.BatchNorm2d)]
+    network(batch)
+    for hook in hooks:
+        hook.remove()
+    for convolution, norm in pairs.items():
+        network.set_submodule(names[convolution], fuse_conv_bn_eval(convolution, norm))
+        network.set_submodule(names[norm], getattr(norm, "act", nn.Identity()))  # timm's norms may activate
+    return network.to(memory_format=torch.channels_last)

@@ -1,0 +1,1 @@
+"""Streams of labelled samples: scenarios, the stream, and its views."""

@@ -1,0 +1,89 @@
+"""A class-incremental stream as an Avalanche benchmark. Importing this module needs the avalanche extra."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from kenyon.data.errors import UserError, import_extra
+from kenyon.envs.catalogue import ENVIRONMENTS, full_env_id
+from kenyon.envs.classes.stream import ClassExperience, ClassStream, open_stream
+
+_scenarios = import_extra("avalanche.benchmarks.scenarios", "avalanche")
+_utils = import_extra("avalanche.benchmarks.utils", "avalanche")
+
+
+class Samples(torch.utils.data.Dataset):
+    """Pairs of a tensor and its label, with a count of how many were read."""
+
+    def __init__(self, pairs: Iterable[Sequence[Any]]) -> None:
+        self.pairs = [(x, y) for x, y in pairs]
+        self.reads = 0
+
+    @classmethod
+    def of_arrays(cls, x: np.ndarray, y: np.ndarray) -> "Samples":
+        # Each row owns its memory, so that a buffer which keeps one does not keep them all.
+        return cls(zip(map(torch.Tensor.clone, torch.from_numpy(x)), y.tolist(), strict=True))
+
+    @classmethod
+    def of_experience(cls, experience: ClassExperience) -> "Samples":
+        return cls.of_arrays(*next(experience.batches(len(experience))))
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def __getitem__(self, index: int) -> tuple[torch.Tensor, int]:
+        self.reads += 1
+        return self.pairs[index]
+
+
+def avalanche_benchmark(env_id: str, seed: int = 0, **env_params: Any) -> Any:
+    """The stream that the evaluator gives an agent for `seed`, as `train_stream` and `test_stream`.
+
+    Samples are `(x, y, task label)`. The task label is always 0.
+    """
+    environment = ENVIRONMENTS[full_env_id(env_id)]
+    if environment.task != "classes":
+        raise UserError(f"{env_id} has no Avalanche view: only class-incremental environments do.")
+    settings: dict[str, Any] = {**environment.kwargs, "order_seed": seed, **env_params}
+    return stream_benchmark(open_stream(**settings), seed)
+
+
+def stream_benchmark(stream: ClassStream, seed: int) -> Any:
+    train = [Samples.of_experience(experience) for experience in stream.experiences(seed)]
+    test = [Samples.of_arrays(*stream.test_set(index)) for index in range(len(train))]
+    benchmark = as_benchmark(stream.groups, len(stream.class_names), train=train, test=test)
+    benchmark.class_names = list(stream.class_names)
+    benchmark.observation_space = stream.observation_space
+    return benchmark
+
+
+def as_benchmark(groups: Sequence[Sequence[int]], classes: int, **streams: Sequence[Samples]) -> Any:
+    """A benchmark whose experience i brings the labels `groups[i]`, out of `classes` in all."""
+    datasets = {name: [_as_dataset(samples) for samples in stream] for name, stream in streams.items()}
+    benchmark = _scenarios.benchmark_from_datasets(**datasets)
+    # What Avalanche's classic benchmarks have, and iCaRL and the confusion matrix read.
+    benchmark.n_classes, benchmark.n_experiences = classes, len(groups)
+    benchmark.n_classes_per_exp = [len(group) for group in groups]
+    benchmark.classes_order = list(range(classes))
+    for stream in benchmark.streams.values():
+        stream.benchmark = benchmark
+        for experience, group in zip(stream, groups, strict=True):
+            experience.benchmark = benchmark
+            experience.classes_in_this_experience = list(group)
+            experience.previous_classes = list(range(min(group)))
+            experience.classes_seen_so_far = list(range(max(group) + 1))
+            experience.future_classes = list(range(max(group) + 1, classes))
+    return benchmark
+
+
+def _as_dataset(samples: Samples) -> Any:
+    # LwF and DER need this class of dataset, and task labels in each sample.
+    attributes = [
+        _utils.DataAttribute([y for _, y in samples.pairs], "targets"),
+        _utils.TaskLabels(_utils.flat_data.ConstantSequence(0, len(samples))),
+    ]
+    return _utils.classification_dataset.TaskAwareSupervisedClassificationDataset(
+        [samples], data_attributes=attributes
+    )

@@ -1,0 +1,1 @@
+"""Streams of scenes, and their Gymnasium views."""

@@ -1,0 +1,1 @@
+"""What the evaluator measures of an agent, beside its score."""

@@ -1,0 +1,1 @@
+"""How an agent is taught, tested and scored."""

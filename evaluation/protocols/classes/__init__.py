@@ -1,0 +1,1 @@
+"""The protocol for streams of labelled samples."""

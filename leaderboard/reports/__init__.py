@@ -1,0 +1,1 @@
+"""Entries as tables and figures."""

@@ -1,0 +1,126 @@
+"""The look of every figure, saving in three formats, and score against memory."""
+
+import io
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from kenyon.data.files import write_atomically
+from kenyon.leaderboard.columns import COLUMNS
+from kenyon.leaderboard.references import references_for
+from kenyon.leaderboard.reports import scatter
+from kenyon.leaderboard.reports.scatter import Point
+from kenyon.leaderboard.schema import Entry
+from kenyon.leaderboard.text import format_bytes, printable, shortened
+
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
+GREY = "#777777"
+PAPER_COLOUR = "#bbbbbb"  # of a paper's figure, drawn beside ours
+_STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e6e6",
+}
+# Without dates, the same entries give the same bytes.
+_METADATA: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+def new_figure(
+    rows: int = 1, columns: int = 1, *, size: tuple[float, float] = (7.0, 4.4), **subplots: Any
+) -> tuple[Figure, Any]:
+    """Like `pyplot.subplots`, with `size` in inches, but needs no display and changes no global state."""
+    with mpl.rc_context(_STYLE):
+        figure = Figure(figsize=size, layout="constrained")
+        return figure, figure.subplots(rows, columns, **subplots)
+
+
+def save_figure(figure: Figure, stem: Path) -> None:
+    """Writes stem.png, stem.svg and stem.pdf."""
+    # Journals refuse the Type 3 fonts that a PDF gets by default.
+    with mpl.rc_context({"svg.hashsalt": "kenyon", "pdf.fonttype": 42}):
+        for suffix, metadata in _METADATA.items():
+            out = io.BytesIO()
+            figure.savefig(out, format=suffix, dpi=130, metadata=metadata)
+            write_atomically(Path(f"{stem}.{suffix}"), out.getvalue())
+
+
+def plain(text: str, limit: int = 60) -> str:
+    """Someone else's text for a label: between dollar signs, Matplotlib would read it as a formula."""
+    return printable(shortened(text, limit)).replace("$", r"\$")
+
+
+def accuracy_against_memory(entries: Sequence[Entry], names: Sequence[str] | None = None) -> Figure:
+    """The headline figure of one task's entries against measured memory, with the Pareto front.
+
+    `names` replaces the labels made from the settings. Entries that cannot be on the front are hollow.
+    """
+    figure, axes = new_figure(size=(8.0, 5.0))
+    points, front = scatter.points_of(entries), scatter.front_of(entries)
+    eligible = scatter.contenders(entries)
+    lines = [scatter.staircase([points[index] for index in front])]
+    axes.plot(*zip(*lines[0], strict=True), color=COLOURS[0], alpha=0.4, lw=1.2, label="Pareto front")
+    for index, (entry, (x, y)) in enumerate(zip(entries, points, strict=True)):
+        colour = COLOURS[0] if index in front else GREY
+        face = colour if index in eligible else "white"
+        axes.errorbar(x, y, entry.score.margin, fmt="o", ms=5, lw=1, color=colour, mfc=face)
+    references = references_for(entries[0].env)
+    for reference, dashes in zip(references, itertools.cycle(["--", ":"])):
+        axes.axhline(reference.value, color=COLOURS[1], lw=1, ls=dashes, label=reference.label)
+    _scale_axes(axes, entries[0].task)
+    lines += [[(x, reference.value) for x in axes.get_xlim()] for reference in references]
+    lines += [
+        [(x, end) for end in entry.score.ci95 or ()] for entry, (x, _) in zip(entries, points, strict=True)
+    ]
+    if front or references:
+        figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    figure.draw_without_rendering()
+    _name_points(axes, points, dict(enumerate(names)) if names else scatter.point_names(entries), lines)
+    return figure
+
+
+def _scale_axes(axes: Axes, task: str) -> None:
+    axes.set(xscale="log", xlabel="Measured memory", ylabel=COLUMNS[task][0].heading)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: format_bytes(value)))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    if task == "scenes":
+        axes.set_yscale("symlog", base=2, linthresh=1, linscale=0.5)
+        axes.yaxis.set_major_formatter("{x:g}")
+    axes.margins(0.08)
+    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+    # A decade always holds a labelled tick, and the interval of two seeds can reach past what is possible.
+    limits = (max(bottom, -0.3), top) if task == "scenes" else (max(bottom, -0.03), min(top, 1.05))
+    axes.set(xlim=(min(left, right / 12), right), ylim=limits)
+    axes.grid(True)
+
+
+def _name_points(axes: Axes, points: list[Point], names: dict[int, str], lines: list[list[Point]]) -> None:
+    def in_pixels(line: list[Point]) -> list[Point]:
+        return [tuple(axes.transData.transform(point)) for point in line]
+
+    texts = {
+        index: axes.text(*points[index], plain(name), size=8, ha="center", va="center", in_layout=False)
+        for index, name in names.items()
+    }
+    extents = {index: text.get_window_extent().padded(1) for index, text in texts.items()}
+    sizes = {index: (extent.width, extent.height) for index, extent in extents.items()}
+    taken = [box for line in lines for box in scatter.boxes_along(in_pixels(line))]
+    pixels, to_data = in_pixels(points), axes.transData.inverted().transform
+    boxes = scatter.place_labels(
+        pixels, sizes, taken, (axes.bbox.x0, axes.bbox.y0, axes.bbox.x1, axes.bbox.y1)
+    )
+    for index, text in texts.items():
+        text.set_visible(index in boxes)
+    for index, box in boxes.items():
+        texts[index].set_position(tuple(to_data(((box[0] + box[2]) / 2, (box[1] + box[3]) / 2))))
+        if line := scatter.leader(pixels[index], box):
+            axes.plot(*to_data(line).T, color="#bbbbbb", lw=0.6, zorder=1)

@@ -1,0 +1,104 @@
+"""A table as Markdown, CSV and LaTeX, in each of which a cell's text stays text."""
+
+import csv
+import html
+import io
+import numbers
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kenyon.data.files import write_atomically
+from kenyon.leaderboard.text import (
+    MISSING,
+    format_bytes,
+    format_count,
+    format_metric,
+    format_number,
+    format_score,
+    format_seconds,
+    printable,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = [
+    "MISSING",
+    "format_bytes",
+    "format_count",
+    "format_metric",
+    "format_number",
+    "format_score",
+    "format_seconds",
+    "save_table",
+    "to_csv",
+    "to_latex",
+    "to_markdown",
+]
+
+_LATEX = str.maketrans(
+    {c: "\\" + c for c in "&%$#_{}"}
+    # After a row's closing \\, a bare [ or * would be read as its argument.
+    | {c: "{" + c + "}" for c in "[]*"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "–": "--"}
+    | {c: f"${c}$" for c in "<>|"}
+    | {"−": "$-$", "±": r"$\pm$", "≥": r"$\geq$", "≤": r"$\leq$", "×": r"$\times$", "→": r"$\to$"}
+    | {"α": r"$\alpha$", "β": r"$\beta$", "γ": r"$\gamma$", "η": r"$\eta$", "λ": r"$\lambda$"}
+    | {"†": r"$\dagger$", "′": "$'$", "…": r"\ldots{}"}
+)
+# Digits, signs and ± alone can call nothing, so a figure such as "+0.02 ± 0.01" needs no guard.
+_FIGURE = re.compile(r"[+-]?[\d.,]+( ± [\d.,]+)?")
+
+
+def save_table(table: "pd.DataFrame", stem: Path) -> None:
+    """Writes stem.md, stem.csv and stem.tex. The index becomes a column when it has a name."""
+    for suffix, render in {"md": to_markdown, "csv": to_csv, "tex": to_latex}.items():
+        write_atomically(Path(f"{stem}.{suffix}"), render(table).encode())
+
+
+def to_markdown(table: "pd.DataFrame") -> str:
+    header, *body = [[_markdown_cell(_shown(cell)) for cell in row] for row in _rows(table)]
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
+
+
+def to_csv(table: "pd.DataFrame") -> str:
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerows([_csv_cell(cell) for cell in row] for row in _rows(table))
+    return out.getvalue()
+
+
+def to_latex(table: "pd.DataFrame") -> str:
+    """A `tabular` for the booktabs package."""
+    rows = _rows(table)
+    header, *body = [" & ".join(_shown(cell).translate(_LATEX) for cell in row) + r" \\" for row in rows]
+    opening = r"\begin{tabular}{" + "l" * len(rows[0]) + "}"
+    return "\n".join([opening, r"\toprule", header, r"\midrule", *body, r"\bottomrule", "\\end{tabular}\n"])
+
+
+def _rows(table: "pd.DataFrame") -> list[list[object]]:
+    """The header and then the cells, with None for each that is missing."""
+    cells = (table.reset_index() if any(table.index.names) else table).astype(object)
+    return [list(cells.columns), *cells.where(cells.notna(), None).to_numpy().tolist()]
+
+
+def _shown(cell: object) -> str:
+    if cell is None:
+        return MISSING
+    if isinstance(cell, float):
+        return f"{cell:.0f}" if abs(cell) >= 1000 else f"{cell:.4g}"
+    return printable(str(cell))
+
+
+def _markdown_cell(text: str) -> str:
+    # An underscore inside a word is never emphasis, so names such as r_max stay readable.
+    return html.escape(re.sub(r"[\\|*`\[\]]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text), quote=False)
+
+
+def _csv_cell(cell: object) -> object:
+    """Puts an apostrophe before whatever a spreadsheet would run, also one that splits at semicolons."""
+    if cell is None or isinstance(cell, numbers.Number):
+        return cell
+    text = printable(str(cell))
+    return text if _FIGURE.fullmatch(text) else re.sub(r'(^|;)(?=[ "]*[=+\-@])', r"\1'", text)
