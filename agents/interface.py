@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from kenyon.data.errors import UserError, unknown_name
-from kenyon.envs.settings import Settings
+from kenyon.envs.settings import Settings, help_of
 
 _FROM_EVALUATOR = ("seed", "device")
 _LENIENT = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
@@ -22,8 +22,8 @@ _LENIENT = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 class Agent(Protocol):
     """Built as `Agent(observation_space, action_space, seed=..., **settings)`.
 
-    Optional: the class attributes `tasks`, `unranked` and `fingerprints`, and the methods `state_dict`,
-    `load_state_dict` and `summary`.
+    Optional: the class attributes `tasks`, `version`, `display_name`, `reference`, `unranked` and
+    `fingerprints`, and the methods `state_dict`, `load_state_dict` and `summary`.
     """
 
     def learn(self, experience: Any) -> None: ...
@@ -34,6 +34,7 @@ class Agent(Protocol):
 class Setting(NamedTuple):
     annotation: Any
     default: Any  # inspect.Parameter.empty where there is none
+    help: str = ""
 
 
 def build_agent(
@@ -45,8 +46,8 @@ def build_agent(
     device: str,
     settings: Mapping[str, Any],
 ) -> Agent:
-    extras = {"device": device} if "device" in _constructor(cls)[0] else {}
-    return cls(observation_space, action_space, seed=seed, **extras, **settings)
+    where = {"device": device} if "device" in _constructor(cls)[0] else {}
+    return cls(observation_space, action_space, seed=seed, **where, **settings)
 
 
 def settings_of(cls: type) -> dict[str, Setting]:
@@ -57,6 +58,9 @@ def settings_of(cls: type) -> dict[str, Setting]:
     for field in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ():
         if field.name in settings and callable(field.default_factory):
             settings[field.name] = settings[field.name]._replace(default=field.default_factory())
+    for name, line in help_of(cls).items():
+        if name in settings and line:
+            settings[name] = settings[name]._replace(help=line)
     return settings
 
 
@@ -80,6 +84,13 @@ def checked_settings(cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
             raise UserError(f"{cls.__name__} has no default for {name}. Give one: --set {name}=VALUE.")
     converted = {name: _converted(name, value, known.get(name)) for name, value in given.items()}
     return cls.checked(converted) if issubclass(cls, Settings) else converted
+
+
+def _described(annotation: Any) -> str:
+    """The help in `Annotated[float, pydantic.Field(description=...)]`."""
+    return " ".join(
+        filter(None, (getattr(note, "description", "") for note in getattr(annotation, "__metadata__", ())))
+    )
 
 
 def _converted(name: str, value: Any, setting: Setting | None) -> Any:
@@ -125,7 +136,9 @@ def _constructor(cls: type) -> tuple[dict[str, Setting], bool]:
             kind = parameter.kind
             if kind is parameter.KEYWORD_ONLY or (kind is parameter.POSITIONAL_OR_KEYWORD and position > 2):
                 annotation = hints.get(parameter.name, inspect.Parameter.empty)
-                found.setdefault(parameter.name, Setting(annotation, parameter.default))
+                found.setdefault(
+                    parameter.name, Setting(annotation, parameter.default, _described(annotation))
+                )
         if parameters[-1].kind is not inspect.Parameter.VAR_KEYWORD:
             return found, False
     return found, True

@@ -1,14 +1,10 @@
 """Finding an agent by name. Built-in ones are named by string, so listing them imports nothing."""
 
-import hashlib
-import importlib.util
-import sys
-from functools import reduce
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from types import ModuleType
 from typing import NamedTuple
 
+from kenyon.agents.loading import load_object
 from kenyon.data.errors import UserError, unknown_name
 
 PLUGIN_GROUP = "kenyon.agents"
@@ -18,14 +14,6 @@ class BuiltIn(NamedTuple):
     target: str
     task: str
     description: str
-
-
-class AgentFile(NamedTuple):
-    """A file's text as it was when a run began, so that editing it meanwhile changes no seed."""
-
-    path: Path
-    text: bytes
-    attribute: str
 
 
 def _classes(target: str, description: str) -> BuiltIn:
@@ -93,27 +81,28 @@ def registered_names() -> list[str]:
     return list(dict.fromkeys([*BUILT_IN, *plugins(), *_registered]))
 
 
-def load_agent(agent: str | type | AgentFile) -> type:
-    """The class behind a registered name, `module:Class` or `file.py:Class`."""
-    if isinstance(agent, AgentFile):
-        return _checked(load_object(agent), agent.attribute)
-    if not isinstance(agent, str):
-        return _checked(agent, type(agent).__name__)
+def target_of(agent: str | type) -> str | type:
+    """The class, or its `module:Class` or `file.py:Class`, behind whatever names an agent."""
+    if not isinstance(agent, str) or ":" in agent:
+        return agent
     if agent in _registered:
         return _registered[agent]
     if agent in BUILT_IN:
-        target = BUILT_IN[agent].target
-    elif ":" in agent:
-        target = agent
-    elif point := plugins().get(agent):
+        return BUILT_IN[agent].target
+    if point := plugins().get(agent):
         target = point.value.partition("[")[0].replace(" ", "")  # without any [extras]
         if ":" not in target:
             raise UserError(f"The entry point of {agent} is {point.value!r}, which is not module:Class.")
-    elif agent.endswith(".py"):
+        return target
+    if agent.endswith(".py"):
         raise UserError(f"Name the class too: {agent}:ClassName.")
-    else:
-        raise unknown_name("agent", agent, registered_names())
-    return _checked(load_object(target), agent)
+    raise unknown_name("agent", agent, registered_names())
+
+
+def load_agent(agent: str | type) -> type:
+    target = target_of(agent)
+    name = agent if isinstance(agent, str) else getattr(agent, "__name__", type(agent).__name__)
+    return _checked(load_object(target) if isinstance(target, str) else target, name)
 
 
 def agent_name(agent: str | type) -> str:
@@ -127,66 +116,6 @@ def agent_name(agent: str | type) -> str:
                 return name
         target = f"{agent.__module__}:{agent.__name__}".removeprefix("__main__:")
     return next((name for name, known in BUILT_IN.items() if known.target == target), target)
-
-
-def portable(agent: str | type) -> str | type | AgentFile:
-    """The agent in a form that a worker process can load."""
-    if not isinstance(agent, str):
-        return agent
-    return _read_file(agent) or _registered.get(agent, agent)
-
-
-def load_object(target: str | AgentFile) -> object:
-    """Import what `module:name` or `file.py:name` points to."""
-    file = _read_file(target) if isinstance(target, str) else target
-    place, _, attribute = (file.path.name, ":", file.attribute) if file else str(target).rpartition(":")
-    try:
-        module = _run_file(file) if file else _import(place)
-    except UserError:
-        raise
-    except (Exception, SystemExit) as error:  # someone else's code can raise anything on import
-        raise UserError(f"Importing {place} failed: {type(error).__name__}: {error}") from error
-    try:
-        return reduce(getattr, attribute.split("."), module)
-    except AttributeError:
-        own = [name for name, value in vars(module).items() if _defined_in(value, module)]
-        raise UserError(f"{place}: {unknown_name('name', attribute, own)}") from None
-
-
-def _defined_in(value: object, module: ModuleType) -> bool:
-    return callable(value) and getattr(value, "__module__", None) == module.__name__
-
-
-def _import(name: str) -> ModuleType:
-    if not importlib.util.find_spec(name.partition(".")[0]):
-        _look_in(Path.cwd())
-    return importlib.import_module(name)
-
-
-def _read_file(target: str) -> AgentFile | None:
-    place, _, attribute = target.rpartition(":")
-    if not place.endswith(".py"):
-        return None
-    path = Path(place).expanduser()
-    if not path.is_file():
-        raise UserError(f"There is no file {path}.")
-    return AgentFile(path.resolve(), path.read_bytes(), attribute)
-
-
-def _run_file(file: AgentFile) -> ModuleType:
-    """Run the file afresh, so that neither old bytecode nor another seed's globals are used."""
-    _look_in(file.path.parent)
-    module = ModuleType(f"_kenyon_file_{hashlib.sha256(bytes(file.path)).hexdigest()[:12]}")
-    module.__file__ = str(file.path)
-    sys.modules[module.__name__] = module
-    exec(compile(file.text, file.path, "exec", dont_inherit=True), vars(module))
-    return module
-
-
-def _look_in(folder: Path) -> None:
-    # Last on the path, so that a stray file there cannot hide a library.
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
 
 
 def _checked(cls: object, name: str) -> type:

@@ -3,26 +3,49 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from kenyon.envs.catalogue import register_environments
+from kenyon.envs.built_in import register_built_in
+from kenyon.envs.catalogue import Published, find_plugins, register_env
+from kenyon.envs.settings import setting
 
 if TYPE_CHECKING:
     from kenyon.agents.registry import register_agent
+    from kenyon.data.datasets import DataSet
     from kenyon.data.errors import UserError
     from kenyon.envs.classes.avalanche import avalanche_benchmark
+    from kenyon.envs.classes.scenarios import Scenario
+    from kenyon.evaluation.protocols.protocol import Outcome, Protocol
     from kenyon.evaluation.running.runner import evaluate
     from kenyon.leaderboard.reports.frame import load_entries
+    from kenyon.leaderboard.schema import MetricInfo
 
-__all__ = ["UserError", "avalanche_benchmark", "evaluate", "load_entries", "register_agent"]
+__all__ = [
+    "DataSet",
+    "MetricInfo",
+    "Outcome",
+    "Protocol",
+    "Published",
+    "Scenario",
+    "UserError",
+    "avalanche_benchmark",
+    "evaluate",
+    "load_entries",
+    "register_agent",
+    "register_env",
+    "setting",
+]
 
 _HOMES = {
+    "DataSet": "kenyon.data.datasets",
+    "MetricInfo": "kenyon.leaderboard.schema",
+    "Outcome": "kenyon.evaluation.protocols.protocol",
+    "Protocol": "kenyon.evaluation.protocols.protocol",
+    "Scenario": "kenyon.envs.classes.scenarios",
     "UserError": "kenyon.data.errors",
     "avalanche_benchmark": "kenyon.envs.classes.avalanche",
     "evaluate": "kenyon.evaluation.running.runner",
     "load_entries": "kenyon.leaderboard.reports.frame",
     "register_agent": "kenyon.agents.registry",
 }
-
-register_environments()
 
 
 def __getattr__(name: str) -> Any:
@@ -36,3 +59,8 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+# Last, because a plug-in uses the names above while it loads.
+register_built_in()
+find_plugins()

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from kenyon.agents.registry import load_object
+from kenyon.agents.loading import load_object
 from kenyon.baselines.settings import ClassAgent, Count, Positive
 from kenyon.envs import UserError
 

@@ -1,5 +1,7 @@
 """What is asked of an agent: the streams and their Gymnasium and Avalanche views."""
 
+from kenyon.data import DEFAULT_BACKBONE
 from kenyon.data.errors import UserError, import_extra, unknown_name
+from kenyon.data.files import write_atomically
 
-__all__ = ["UserError", "import_extra", "unknown_name"]
+__all__ = ["DEFAULT_BACKBONE", "UserError", "import_extra", "unknown_name", "write_atomically"]

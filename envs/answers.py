@@ -1,10 +1,12 @@
-"""Checking what an agent answers before it is scored."""
+"""Checking what an agent asks for and what it answers."""
 
 from typing import Any
 
 import numpy as np
 
 from kenyon.data.errors import UserError
+
+_WHOLE = int, np.integer
 
 
 def checked_actions(actions: Any, count: int, choices: int) -> np.ndarray:
@@ -30,6 +32,19 @@ def checked_actions(actions: Any, count: int, choices: int) -> np.ndarray:
             f"The actions must lie in 0..{choices - 1}, but they run from {answers.min()} to {answers.max()}."
         )
     return answers.astype(np.int64)
+
+
+def checked_action(action: Any, choices: int) -> int:
+    """One step's action, which must be a whole number below `choices`."""
+    if isinstance(action, _WHOLE) and 0 <= action < choices:
+        return int(action)
+    return int(checked_actions(np.reshape(action, -1), 1, choices)[0])
+
+
+def checked_batch_size(size: Any) -> int:
+    if not isinstance(size, _WHOLE) or size < 1:
+        raise UserError(f"A batch size must be a whole number of at least 1, not {size!r}.")
+    return int(size)
 
 
 def actions_and_state(returned: Any) -> tuple[Any, Any]:

@@ -1,60 +1,135 @@
-"""Every environment, registered by string so that importing kenyon loads none of them."""
+"""The catalogue of environments. Ours and a plug-in's enter it through `register_env`."""
 
-from typing import Any, NamedTuple
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
 
-from kenyon.data.errors import unknown_name
+from kenyon.data.errors import UserError, unknown_name
+
+PLUGIN_GROUP = "kenyon.envs"
+# Code is named by string, so that importing kenyon loads none of it.
+CLASS_PROTOCOL = "kenyon.evaluation.protocols.classes.protocol:ClassProtocol"
+CLASS_VIEWS = "kenyon.envs.classes.gym_env:ClassEnv", "kenyon.envs.classes.gym_env:ClassVectorEnv"
 
 
-class Environment(NamedTuple):
-    task: str
-    kwargs: dict[str, Any]
+@dataclass(frozen=True)
+class Published:
+    """A paper's figure for the ranking metric. It applies to runs that have these `settings`."""
+
+    method: str
+    value: float
+    source: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Environment:
+    id: str
     description: str
+    protocol: str | type
+    # What the stream is made of: those of `data_set`, `scenario` and `default_backbone` that were declared.
+    parts: Mapping[str, Any]
+    settings: Mapping[str, Any]  # defaults of its own
+    published: Sequence[Published]
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether it has the class protocol, or one derived from it, and so that protocol's views."""
+        bases = [f"{base.__module__}:{base.__name__}" for base in getattr(self.protocol, "__mro__", ())]
+        return CLASS_PROTOCOL in (self.protocol, *bases)
 
 
-def _scenes(variant: str, description: str) -> Environment:
-    return Environment("scenes", {"variant": variant}, description)
+_environments: dict[str, Environment] = {}
+_unloaded_plugins: list[EntryPoint] = []
+BUILT_IN: set[str] = set()
 
 
-def _classes(builtin: str | None, experiences: int | None, description: str) -> Environment:
-    return Environment("classes", {"builtin": builtin, "experiences": experiences}, description)
+def register_env(
+    id: str,
+    *,
+    data: Any = None,
+    scenario: Any = None,
+    protocol: str | type = CLASS_PROTOCOL,
+    description: str = "",
+    backbone: str | None = None,
+    published: Sequence[Published] = (),
+    entry_point: Any = None,
+    vector_entry_point: Any = None,
+    **settings: Any,
+) -> None:
+    """Add an environment to kenyon and to Gymnasium, in this process. Registering an id again replaces it.
 
-
-ENVIRONMENTS = {
-    "kenyon/SceneDetection-v0": _scenes("standard", "Was this scene shown R scenes ago? No label leak"),
-    "kenyon/SceneDetectionPaper-v0": _scenes("paper", "The paper's stream and promotion rule"),
-    "kenyon/SceneDetectionNoisy-v0": _scenes("noisy", "Repeats come with fresh noise, at any lag"),
-    "kenyon/Familiarity-v0": _scenes("single", "One frame per scene: the HebbFF task"),
-    "kenyon/ImageFamiliarity-v0": _scenes("images", "Familiarity on embeddings of real images"),
-    "kenyon/SplitCIFAR100-v0": _classes("cifar100", 25, "CIFAR-100 as 25 experiences of 4 classes"),
-    "kenyon/SplitCIFAR10-v0": _classes("cifar10", 5, "CIFAR-10 as 5 experiences of 2 classes"),
-    "kenyon/SplitDigits-v0": _classes("digits", 5, "8×8 digits as 5 experiences of 2; needs no download"),
-    "kenyon/ClassIncremental-v0": _classes(None, None, "Your own images or features"),
-}
-
-_ENTRY_POINTS = {
-    "scenes": ("kenyon.envs.scenes.gym_env:SceneEnv", "kenyon.envs.scenes.gym_env:SceneVectorEnv"),
-    "classes": ("kenyon.envs.classes.gym_env:ClassEnv", "kenyon.envs.classes.gym_env:ClassVectorEnv"),
-}
-
-
-def register_environments() -> None:
-    for env_id, environment in ENVIRONMENTS.items():
-        single, vector = _ENTRY_POINTS[environment.task]
+    `id` is such as "lab/Halves-v0". `data` is a data set's name or declaration, a path, or a dict of arrays.
+    `scenario(labels, rng)` gives the training rows of each experience. `backbone` embeds the images unless a
+    run names another. `protocol` is a `kenyon.Protocol` class or its "module:Class"; one of your own brings
+    its Gymnasium environment as `entry_point`. Other keywords are this environment's defaults for settings.
+    """
+    try:
+        gym.envs.registration.parse_env_id(id)
+    except (gym.error.Error, TypeError):
+        raise UserError(f"An environment's id looks like 'lab/Halves-v0', not {id!r}.") from None
+    if id in BUILT_IN or (id in gym.registry and id not in _environments):
+        raise UserError(f"{id} is taken. Choose an id in a namespace of your own, such as 'lab/Halves-v0'.")
+    if isinstance(data, os.PathLike) or (isinstance(data, str) and data != Path(data).stem):
+        data = Path(data).expanduser().absolute()
+    declared = {"data_set": data, "scenario": scenario, "default_backbone": backbone}
+    parts = {name: part for name, part in declared.items() if part is not None}
+    environment = Environment(id, description, protocol, parts, settings, tuple(published))
+    if environment.has_classes:
+        if scenario is not None:
+            settings.setdefault("class_order", "natural")  # so that the scenario sees the data's own labels
+        if entry_point is None:
+            entry_point, vector_entry_point = CLASS_VIEWS
+    gym.registry.pop(id, None)
+    if entry_point is not None:
         # The tests run Gymnasium's full checker; its passive one would only slow every step.
-        gym.register(
-            env_id,
-            single,
-            vector_entry_point=vector,
-            disable_env_checker=True,
-            kwargs=dict(environment.kwargs),
+        options: dict[str, Any] = {"disable_env_checker": True, "kwargs": parts | settings}
+        gym.register(id, entry_point, vector_entry_point=vector_entry_point, **options)
+    _environments[id] = environment
+
+
+def find_plugins() -> None:
+    """Run the entry points of installed packages. What is registered before this call is built in."""
+    BUILT_IN.update(_environments)
+    _unloaded_plugins.extend(entry_points(group=PLUGIN_GROUP))
+    _load_plugins()
+
+
+def environments() -> dict[str, Environment]:
+    for name, error in _load_plugins().items():
+        warnings.warn(f"The plug-in {name} failed to load: {type(error).__name__}: {error}", stacklevel=2)
+    return dict(_environments)
+
+
+def find_env(name: str) -> Environment:
+    """The environment with this id. `kenyon:` and `kenyon/` may be left out."""
+    if not isinstance(name, str):
+        raise UserError(
+            f"Name the environment by its id, such as 'kenyon/SplitDigits-v0', and not as {name!r}. "
+            "kenyon.register_env gives an id to your own."
         )
+    name = name.removeprefix("kenyon:")
+    env_id = name if "/" in name or name in _environments else f"kenyon/{name}"
+    if env_id not in _environments and env_id not in environments():
+        raise unknown_name("environment", env_id, _environments)
+    return _environments[env_id]
 
 
-def full_env_id(name: str) -> str:
-    """The registered id, for a name given with or without `kenyon:` and `kenyon/`."""
-    env_id = "kenyon/" + name.removeprefix("kenyon:").removeprefix("kenyon/")
-    if env_id not in ENVIRONMENTS:
-        raise unknown_name("environment", env_id, ENVIRONMENTS)
-    return env_id
+def _load_plugins() -> dict[str, BaseException]:
+    """One that fails is tried again later: it may have been half imported, and be importing kenyon."""
+    failures: dict[str, BaseException] = {}
+    for point in list(_unloaded_plugins):
+        _unloaded_plugins.remove(point)
+        try:
+            if callable(register := point.load()):
+                register()
+        except (Exception, SystemExit) as error:  # someone else's code can raise anything
+            _unloaded_plugins.append(point)
+            failures[point.name] = error
+    return failures

@@ -53,15 +53,16 @@ class Settings:
         return {name: _bounded(fields[name], v) if name in fields else v for name, v in given.items()}
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Self:
-        """An environment's settings, from what a user typed."""
-        for name in sorted(given.keys() - _fields(cls).keys()):
-            raise unknown_name("environment setting", name, _fields(cls))
-        return cls(**cls.checked(given))
-
-    @classmethod
     def defaults(cls) -> dict[str, Any]:
         return {name: field.default for name, field in _fields(cls).items()}
+
+
+def settings_from(given: Mapping[str, Any], *classes: type[Settings]) -> list[Any]:
+    """An instance of each class, with its share of the environment settings that a user gave."""
+    known = [name for cls in classes for name in _fields(cls)]
+    for name in sorted(given.keys() - set(known)):
+        raise unknown_name("environment setting", name, known)
+    return [cls(**cls.checked({k: v for k, v in given.items() if k in _fields(cls)})) for cls in classes]
 
 
 def help_of(cls: type) -> dict[str, str]:

@@ -1,23 +1,27 @@
 """Weighing what an agent holds, without taking its word."""
 
 import array
+import ctypes
 import dis
 import gc
 import inspect
 import io
 import logging
 import mmap
+import sqlite3
 import sys
 import threading
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from types import CodeType, FrameType, FunctionType, ModuleType
-from typing import Any
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kenyon.evaluation.running.source import is_library
+from kenyon.agents.loading import is_library
+from kenyon.agents.reachable import reachable
 
 NUMBER_BYTES = 8
 # A dictionary's short text keys are names, like those of attributes, and weigh nothing.
@@ -25,7 +29,10 @@ LONGEST_NAME = 64
 
 # These lead to the whole interpreter, not to anything that an agent learned.
 _DEAD_ENDS = (ModuleType, CodeType, FrameType, logging.Logger, io.TextIOBase, threading.Thread, np.dtype)
-_BUFFERS = (bytes, bytearray, array.array, mmap.mmap)
+_BUFFERS = (bytes, bytearray, array.array, mmap.mmap, ctypes.Array)
+# Their compiled objects hold nothing beyond the arrays and tensors that are counted anyway.
+_TRANSPARENT = ("numpy", "torch")
+_HEAP_TYPE = 1 << 9
 
 
 def weigh(holder: object) -> dict[str, int]:
@@ -33,23 +40,14 @@ def weigh(holder: object) -> dict[str, int]:
 
     Arrays and tensors count their whole buffer, once; a number counts 8 bytes and text its length.
     Python's own bookkeeping counts nothing. Closures are followed, and so are the class attributes and
-    globals of code that is not a library's.
+    globals of code that is not a library's. A compiled object counts what it would pickle.
     """
-    return _walked(holder).totals()
+    return Weighing(holder).totals()
 
 
-def arrays_in(holder: object) -> list[np.ndarray]:
-    """Every dense array and tensor that `weigh` finds, in the order that it finds them."""
-    return _walked(holder).arrays()
-
-
-def _walked(holder: object) -> "_Scale":
-    scale = _Scale(holder)
-    for name, part in _named_parts(holder):
-        scale.add(name, [part])
-    if not isinstance(holder, tuple | list):
-        scale.add_rest("state" if hasattr(holder, "dtype") else "(class and globals)")
-    return scale
+class Snapshot(NamedTuple):
+    size: int
+    checksum: int  # of every array's values
 
 
 def _named_parts(holder: object) -> Iterable[tuple[str, object]]:
@@ -72,32 +70,24 @@ def _named_parts(holder: object) -> Iterable[tuple[str, object]]:
     return parts.items()
 
 
-class _Scale:
+class Weighing:
+    """One walk over all that `holder` reaches. `unweighable` names what it could not look into."""
+
     def __init__(self, holder: object) -> None:
-        self._holder = holder
+        self.unweighable: dict[str, str] = {}
         # An agent's own package is no library, even when it is installed.
         self._package = type(holder).__module__.partition(".")[0] if hasattr(holder, "learn") else None
-        # Holding each object keeps its id from being reused.
         self._seen = {id(item): item for item in (holder, getattr(holder, "__dict__", None))}
         self._loose: Counter[str] = Counter()
         self._spans: list[tuple[int, int, str]] = []
-        self._tensor: Any = getattr(sys.modules.get("torch"), "Tensor", ())
-        self._name = ""
-
-    def add(self, name: str, pending: list[object]) -> None:
-        self._name = name
-        while pending:
-            item = pending.pop()
-            if (size := _scalar_bytes(item)) is not None:
-                self._loose[name] += size
-            elif id(item) not in self._seen:
-                self._seen[id(item)] = item
-                pending.extend(self._open(item))
-
-    def add_rest(self, name: str) -> None:
-        """What the holder reaches besides its named parts, whose numbers are already counted."""
-        self._name = name
-        self.add(name, [part for part in self._open(self._holder) if _scalar_bytes(part) is None])
+        self._arrays: list[Any] = []
+        self._torch: Any = sys.modules.get("torch")
+        for self._name, part in _named_parts(holder):
+            self._walk([part])
+        if not isinstance(holder, tuple | list):
+            # What the holder reaches besides its named parts, whose numbers are already counted.
+            self._name = "state" if hasattr(holder, "dtype") else "(class and globals)"
+            self._walk([part for part in self._open(holder) if _scalar_bytes(part) is None])
 
     def totals(self) -> dict[str, int]:
         """Memory that two arrays share goes to the one that starts first, then to the longer."""
@@ -107,20 +97,35 @@ class _Scale:
             covered = max(covered, end)
         return {name: size for name, size in totals.most_common() if size}
 
-    def arrays(self) -> list[np.ndarray]:
-        found = []
-        for item in self._seen.values():
-            if isinstance(item, self._tensor) and item.layout == sys.modules["torch"].strided:
-                found.append(item.detach().cpu().double().numpy())
-            elif isinstance(item, np.ndarray) and not item.dtype.hasobject:
-                found.append(item)
-        return found
+    def snapshot(self, with_checksum: bool = True) -> Snapshot:
+        """Enough to tell whether the holder has changed. A lone integer is a counter, and is left out."""
+        checksum = 0
+        for values in self._arrays if with_checksum else ():
+            if not isinstance(values, np.ndarray):
+                values = (values.float() if values.dtype == self._torch.bfloat16 else values).numpy(
+                    force=True
+                )
+            if values.size > 1 or values.dtype.kind == "f":
+                checksum += zlib.crc32(values.ravel("K").view(np.uint8).data)
+        return Snapshot(sum(self.totals().values()), checksum)
+
+    def _walk(self, roots: list[object]) -> None:
+        for _ in reachable(self._objects(roots), lambda item: self._objects(self._open(item)), self._seen):
+            pass
+
+    def _objects(self, items: Iterable[object]) -> Iterator[object]:
+        """Count the numbers among `items`, each time that one is held, and give the rest."""
+        for item in items:
+            if (size := _scalar_bytes(item)) is None:
+                yield item
+            else:
+                self._loose[self._name] += size
 
     def _open(self, item: Any) -> Iterable[object]:
         """Count what `item` holds itself, and give what it refers to."""
         if isinstance(item, np.ndarray):
             return self._open_array(item)
-        if isinstance(item, self._tensor):
+        if self._torch and isinstance(item, self._torch.Tensor):
             return self._open_tensor(item)
         if isinstance(item, str):
             self._loose[self._name] += len(item)
@@ -141,9 +146,24 @@ class _Scale:
             return self._open_class(item)
         elif isinstance(item, FunctionType):
             return self._open_function(item)
-        elif not isinstance(item, _DEAD_ENDS) and not type(item).__module__.startswith("numba."):
+        elif self._torch and isinstance(item, self._torch.jit.ScriptModule):
+            return [*item.parameters(), *item.buffers()]
+        elif str(type(item).__module__).startswith("numba.typed"):
+            return item.items() if hasattr(item, "items") else item
+        elif _is_compiled(type(item)) and not callable(item):
+            return self._open_compiled(item)
+        elif not isinstance(item, _DEAD_ENDS) and not str(type(item).__module__).startswith("numba."):
             return gc.get_referents(item)
         return ()
+
+    def _open_compiled(self, item: Any) -> Iterable[object]:
+        """An object such as a search tree hides its memory, but shows what it would need to be copied."""
+        try:
+            _, *state = item.__reduce_ex__(4)
+        except Exception:  # each library refuses in its own way
+            self.unweighable.setdefault(self._name, type(item).__name__)
+            return gc.get_referents(item)
+        return [list(part) if isinstance(part, Iterator) else part for part in state]
 
     def _open_array(self, values: np.ndarray) -> Iterable[object]:
         if isinstance(values.base, np.ndarray):
@@ -152,14 +172,16 @@ class _Scale:
             return values.ravel().tolist()
         if values.size:
             self._spans.append((*np.lib.array_utils.byte_bounds(values), self._name))
+            self._arrays.append(values)
         return [values.base]
 
     def _open_tensor(self, tensor: Any) -> Iterable[object]:
-        if tensor.layout != sys.modules["torch"].strided:
+        if tensor.layout != self._torch.strided:
             entries = tensor.to_sparse_coo()
             return [entries._indices(), entries._values()]
         storage = tensor.untyped_storage()
         self._spans.append((storage.data_ptr(), storage.data_ptr() + storage.nbytes(), self._name))
+        self._arrays += [tensor] * (not tensor.is_quantized and not tensor.is_meta)
         return [tensor.grad if tensor.is_leaf else None, vars(tensor)]
 
     def _open_class(self, cls: type) -> Iterator[object]:
@@ -184,6 +206,23 @@ class _Scale:
     def _is_own(self, module: str) -> bool:
         package = module.partition(".")[0]
         return package not in ("kenyon", "builtins") and (package == self._package or not is_library(package))
+
+
+@lru_cache(maxsize=4096)
+def _is_compiled(cls: type) -> bool:
+    """Whether its instances are laid out by compiled code that can hold memory out of Python's sight."""
+    for base in cls.__mro__:
+        package = str(base.__module__).partition(".")[0]
+        # Some binding tools leave their classes in "builtins", where Python's own are never on the heap.
+        bound = package == "builtins" and (base.__flags__ & _HEAP_TYPE or base.__name__ == "SwigPyObject")
+        foreign = bound or (package not in sys.stdlib_module_names and package not in _TRANSPARENT)
+        if package in _TRANSPARENT:
+            return False
+        if base is sqlite3.Connection or (
+            foreign and isinstance(vars(base).get("__new__"), BuiltinFunctionType)
+        ):
+            return True
+    return False
 
 
 def _scalar_bytes(item: object) -> int | None:

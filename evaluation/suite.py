@@ -11,12 +11,13 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError
 
 from kenyon.agents.interface import settings_of
-from kenyon.agents.registry import load_agent
+from kenyon.agents.loading import names_code
+from kenyon.agents.registry import agent_name, load_agent
 from kenyon.envs import UserError, unknown_name
-from kenyon.envs.catalogue import ENVIRONMENTS, full_env_id
-from kenyon.evaluation.running.plan import DEFAULT_SEEDS, Request
-from kenyon.evaluation.running.source import names_code
-from kenyon.evaluation.running.tasks import task_defaults
+from kenyon.envs.catalogue import find_env
+from kenyon.evaluation.running.identity import as_json
+from kenyon.evaluation.running.plan import DEFAULT_SEEDS, Request, env_defaults
+from kenyon.leaderboard.text import format_setting
 
 MAX_SUITE_BYTES = 1_000_000
 MAX_ENTRIES = 10_000
@@ -93,9 +94,17 @@ def read_suite(path: Path) -> SuiteFile:
     return suite
 
 
-def suite_items(suite: SuiteFile, folder: Path, overrides: Overrides) -> list[Item]:
-    """Every entry that the suite asks for. Its files are looked for from `folder`."""
-    items = []
+def run_name(suite: str, env: str, agent: str, settings: Mapping[str, Any]) -> str:
+    """What entries call one run of a suite: its environment, agent and settings as the file gives them."""
+    given = [
+        f"{name}={format_setting(as_json(settings[name]))}" for name in sorted(settings) if name != "data"
+    ]
+    return " ".join([f"{suite}:", find_env(env).id.removeprefix("kenyon/"), agent_name(agent), *given])
+
+
+def suite_items(path: Path, overrides: Overrides) -> list[Item]:
+    """Every entry that the suite in this file asks for. Its files are looked for from its folder."""
+    suite, folder, items = read_suite(path), path.parent, []
     for table in suite.run:
         seeds = next(given for given in (overrides.seeds, table.seeds, suite.seeds) if given is not None)
         candidates = [_located(choice, folder) for choice in _combinations(table.tune)] if table.tune else []
@@ -103,11 +112,12 @@ def suite_items(suite: SuiteFile, folder: Path, overrides: Overrides) -> list[It
             table.env, _combinations(table.env_grid), table.agent, _combinations(table.grid)
         ):
             request = Request(
-                full_env_id(env),
+                find_env(env).id,
                 _located_code(agent, folder),
                 seeds,
                 _located(table.set | choice, folder),
                 _located(table.env_set | env_choice, folder),
+                run_name(path.stem, env, agent, table.env_set | env_choice | table.set | choice),
             )
             if agent in (overrides.only_agents or table.agent):
                 items.append(Item(request, candidates, table.tune_seeds))
@@ -131,8 +141,8 @@ def _overridden(items: list[Item], overrides: Overrides) -> list[Item]:
         if overrides.agent_params:
             agent_params |= those_in(overrides.agent_params, settings_of(load_agent(request.agent)))
         if overrides.env_params:
-            known = task_defaults(request.env)
-            if ENVIRONMENTS[request.env].kwargs.get("builtin") == "digits":
+            known = env_defaults(request.env)
+            if find_env(request.env).parts.get("data_set") in bundled_data_sets():
                 del known["data"]  # in a mixed suite, --data is meant for the others
             env_params |= those_in(overrides.env_params, known)
         changed.append(

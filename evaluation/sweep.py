@@ -3,17 +3,15 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from kenyon.envs.catalogue import ENVIRONMENTS
-from kenyon.evaluation.running.display import title_of
-from kenyon.evaluation.running.plan import Plan, Request, checked_seeds
+from kenyon.envs.catalogue import find_env
+from kenyon.evaluation.protocols.protocol import protocol_of
+from kenyon.evaluation.running.plan import Plan, Request, checked_seeds, env_defaults
 from kenyon.evaluation.running.runner import Result, Runner
 from kenyon.evaluation.suite import Item
 from kenyon.leaderboard.schema import Entry
 
 # Hidden, so that `kenyon board` on the folder ranks test results only.
 VALIDATION_FOLDER = ".validation"
-# A generated stream has no split to hold out, so it is tuned on seeds of its own.
-SCENE_TUNING_SEED = 1_000_000
 
 
 @dataclass
@@ -26,18 +24,18 @@ class SuiteOutcome:
 
 def run_suite(items: list[Item], runner: Runner) -> SuiteOutcome:
     """Every request is checked before anything is trained."""
-    plans = [None if item.candidates else runner.plan(item.request) for item in items]
+    plans = [runner.plan(_with(item.request, *item.candidates[:1])) for item in items]
     trials = [[runner.plan(_on_validation(item, choice)) for choice in item.candidates] for item in items]
 
     out = runner.options.out
     options = replace(runner.options, out=out and out / VALIDATION_FOLDER, weights=False)
     validated = iter(runner.run([plan for sweep in trials for plan in sweep], options))
     outcome = SuiteOutcome()
-    for index, item in enumerate(items):
-        if item.candidates:
-            plans[index] = _winner(item, [next(validated) for _ in item.candidates], runner, outcome)
-
-    for result in runner.run([plan for plan in plans if plan]):
+    tested = [
+        _winner(plan, [next(validated) for _ in sweep], runner, outcome) if sweep else plan
+        for plan, sweep in zip(plans, trials, strict=True)
+    ]
+    for result in runner.run([plan for plan in tested if plan]):
         if result.entry is None:
             outcome.failed.append(result)
         elif result.entry not in outcome.entries:
@@ -45,34 +43,38 @@ def run_suite(items: list[Item], runner: Runner) -> SuiteOutcome:
     return outcome
 
 
-def _winner(item: Item, results: list[Result], runner: Runner, outcome: SuiteOutcome) -> Plan | None:
+def _winner(test: Plan, results: list[Result], runner: Runner, outcome: SuiteOutcome) -> Plan | None:
     """The first of the best candidates, planned for test. A candidate that fails is reported and loses."""
     outcome.failed += [result for result in results if result.entry is None]
-    scores = {index: _score(result.entry) for index, result in enumerate(results) if result.entry}
-    if not scores:
+    if not (finished := [(result.plan, result.entry) for result in results if result.entry]):
         return None
-    best = max(scores, key=scores.__getitem__)
-    for index, score in scores.items():
-        plan = results[index].plan
-        settings = ", ".join(f"{name}={value}" for name, value in plan.changed.items()) or "defaults"
-        row = {"env": plan.env.id, "agent": plan.agent.name, "settings": settings}
-        outcome.tuning.append(row | {"validation": round(score[0], 4), "chosen": "yes" * (index == best)})
-    winner = runner.plan(_with(item.request, item.candidates[best]))
-    runner.display.note(f"Validation chose {title_of(winner)}")
+    tie_breakers = protocol_of(test.env.environment).breaks_ties
+    best, _ = max(finished, key=lambda candidate: _merit(candidate[1], tie_breakers))
+    for plan, entry in finished:
+        settings = ", ".join(f"{name}={value}" for name, value in entry.agent.changed.items()) or "defaults"
+        row = {"env": entry.env.id, "agent": entry.agent.name, "settings": settings}
+        outcome.tuning.append(
+            row | {"validation": round(entry.score.mean, 4), "chosen": "yes" * (plan is best)}
+        )
+    # The very code and settings that were validated, whatever has been edited since.
+    winner = replace(test, agent=best.agent)
+    runner.display.note(f"Validation chose {winner.title}")
     return winner
 
 
-def _score(entry: Entry) -> tuple[float, ...]:
-    names = ("final_accuracy", "r_max", "accuracy_at_r_max")
-    return tuple(entry.metrics[name].mean for name in names if name in entry.metrics)
+def _merit(entry: Entry, tie_breakers: tuple[str, ...]) -> list[float]:
+    """A candidate that broke a rule loses to any that did not."""
+    signs = {metric.name: -1 if metric.lower_is_better else 1 for metric in entry.protocol.metrics}
+    scores = [signs[name] * entry.metrics[name].mean for name in (entry.protocol.ranked_by, *tie_breakers)]
+    return [not entry.unranked, *scores]
 
 
-def _with(request: Request, choice: dict[str, Any]) -> Request:
-    return replace(request, agent_params={**choice, **request.agent_params})
+def _with(request: Request, choice: dict[str, Any] | None = None) -> Request:
+    return replace(request, agent_params={**(choice or {}), **request.agent_params})
 
 
 def _on_validation(item: Item, choice: dict[str, Any]) -> Request:
-    request, seeds = _with(item.request, choice), checked_seeds(item.tune_seeds)
-    if ENVIRONMENTS[request.env].task == "scenes":
-        return replace(request, seeds=[SCENE_TUNING_SEED + seed for seed in seeds])
-    return replace(request, seeds=seeds, env_params={**request.env_params, "split": "validation"})
+    request = _with(item.request, choice)
+    seeds = protocol_of(find_env(request.env)).tuning_seeds(checked_seeds(item.tune_seeds))
+    held_out = {"split": "validation"} if "split" in env_defaults(request.env) else {}
+    return replace(request, seeds=seeds, env_params={**request.env_params, **held_out}, suite_run=None)

@@ -9,17 +9,16 @@ from typing import Any
 from kenyon.agents.interface import settings_of
 from kenyon.agents.registry import load_agent, registered_names
 from kenyon.envs import UserError
-from kenyon.envs.catalogue import full_env_id
-from kenyon.evaluation.running.plan import Plan, Request, as_json
+from kenyon.evaluation.running.identity import as_json, without_digest
+from kenyon.evaluation.running.plan import Plan, Request, env_defaults
 from kenyon.evaluation.running.runner import Runner
-from kenyon.evaluation.running.tasks import task_defaults
 from kenyon.leaderboard.schema import Entry
 
 EXACT = 1e-9
 # A harmless edit, or another version of a library, can add a few numbers to what an agent holds.
 MEMORY_SHARE, MEMORY_BYTES = 0.01, 64
 
-_NOT_REPEATABLE = ("seconds", "cpu_seconds", "weights")
+_NOT_REPEATABLE = ("seconds", "cpu_seconds", "weights", "provenance")
 
 
 def plan_again(
@@ -36,28 +35,30 @@ def plan_again(
             f"The entry's agent {entry.agent.name!r} is not registered, and verify runs no code that an "
             "entry names. If you trust it, name it yourself: --agent file.py:Class."
         )
-    agent, env_id = agent or entry.agent.name, full_env_id(entry.env.id)
+    agent, env_id = agent or entry.agent.name, entry.env.id
     cls = load_agent(agent)
     defaults = {name: setting.default for name, setting in settings_of(cls).items()}
     paths = getattr(cls, "fingerprints", {})
     stated = {name: value for name, value in entry.agent.params.items() if name not in paths}
+    # The fingerprint stands for the backbone, which only has to be named where it is not the usual one.
+    of_env = {k: v for k, v in entry.env.params.items() if k != "backbone" or k in entry.env.changed}
     request = Request(
         env_id,
         agent,
         entry.seeds,
         _trusted(stated, defaults, agent_params, "--set"),
-        _trusted(entry.env.params, task_defaults(env_id), env_params, "--env-set"),
+        _trusted(of_env, env_defaults(env_id), env_params, "--env-set"),
     )
     plan = runner.plan(request)
-    if plan.env.data != entry.env.data:
+    if plan.env.label.data != entry.env.data:
         raise UserError(
             f"The entry was made on data with the fingerprint {entry.env.data!r}, and this data has "
-            f"{plan.env.data!r}. Give the same data with --data."
+            f"{plan.env.label.data!r}. Give the same data with --data."
         )
     for name in [*paths, *agent_params]:
-        _check_same(name, entry.agent.params, plan.agent.params, "--set")
+        _check_same(name, entry.agent.params, plan.agent.label.params, "--set")
     for name in env_params:
-        _check_same(name, entry.env.params, plan.env.params, "--env-set")
+        _check_same(name, entry.env.params, plan.env.label.params, "--env-set")
     return plan
 
 
@@ -86,7 +87,12 @@ def differences(stated: Entry, again: Entry, tolerance: float = 0.0) -> list[str
 def notes(stated: Entry, again: Entry) -> list[str]:
     """What differs between the two runs without being a figure."""
     found = []
-    if stated.agent.code != again.agent.code:
+    for part in "agent", "protocol":
+        then, now_is = (getattr(entry, part).version for entry in (stated, again))
+        if then and now_is and then != now_is:
+            age = "an earlier" if then < now_is else "a later"
+            found.append(f"The entry is from {age} version of its {part}: {then}, and this is {now_is}.")
+    if again.agent.code and stated.agent.code != again.agent.code:
         found.append("The agent's code has changed since the entry was made.")
     if gained := [name for name in again.agent.params if name not in stated.agent.params]:
         found.append(f"The entry predates the agent's {', '.join(gained)}, which --set can give.")
@@ -107,7 +113,7 @@ def _trusted(
         if name not in given and (name not in defaults or value != as_json(defaults[name]))
     }
     for name, value in taken.items():
-        if name == "data" or any(mark in text for text in _texts(value) for mark in ":/\\"):
+        if name == "data" or any(mark in text for text in _texts(value) for mark in ":/\\@"):
             raise UserError(
                 f"The entry's setting {name!r} is {json.dumps(value)[:200]}, which may name code or a file. "
                 f"If you trust it, give it yourself with {option}."
@@ -124,7 +130,7 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def _check_same(name: str, stated: Mapping[str, Any], planned: Mapping[str, Any], option: str) -> None:
-    if name in stated and stated[name] != planned.get(name):
+    if name in stated and stated[name] not in (planned.get(name), without_digest(planned.get(name))):
         raise UserError(
             f"The entry has {name}={stated[name]!r}, and this run would have {planned.get(name)!r}. "
             f"Give the entry's own with {option} {name}=..."
@@ -134,6 +140,7 @@ def _check_same(name: str, stated: Mapping[str, Any], planned: Mapping[str, Any]
 def _figures(entry: Entry, index: int) -> dict[str, Any]:
     run = entry.runs[index]
     record = {name: metric.values[index] for name, metric in entry.metrics.items()} | run.model_dump()
+    record = {name: value for name, value in record.items() if value is not None}  # an older entry holds less
     record["memory"] = sum(run.memory.values())  # renaming an attribute changes no figure
     return dict(_flattened("", {name: record[name] for name in record if name not in _NOT_REPEATABLE}))
 

@@ -21,20 +21,28 @@ EnvSet = Annotated[
     list[str] | None, typer.Option("--env-set", metavar="K=V", help="An environment setting. Repeatable.")
 ]
 Data = Annotated[Path | None, typer.Option(metavar="PATH", help="A folder of class folders, or an .npz.")]
-Jobs = Annotated[int, typer.Option(metavar="N", help="Run this many seeds at once, in local processes.")]
+Jobs = Annotated[
+    int, typer.Option(metavar="N", help="Run this many seeds at once, each in a process of its own.")
+]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 Device = Annotated[
     str, typer.Option(metavar="NAME", help="For embedding, and for agents that take a device.")
 ]
 Threads = Annotated[int, typer.Option(metavar="N", help="torch and BLAS threads for each seed.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Run again even what --out already holds.")]
+Reuse = Annotated[
+    bool,
+    typer.Option(
+        "--reuse", help="Reuse your own agents' finished runs in --out: nothing they read has changed."
+    ),
+]
 Weights = Annotated[bool, typer.Option(help="Save trained weights beside each entry.")]
 Traceback = Annotated[bool, typer.Option("--traceback", help="Show a failing agent's whole traceback.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
 
 def assignments(texts: list[str] | None, data: Path | None = None) -> dict[str, Any]:
-    from kenyon.evaluation.running.provenance import parsed_value
+    from kenyon.evaluation.running.command import parsed_value
 
     settings: dict[str, Any] = {}
     for text in texts or ():

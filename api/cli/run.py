@@ -22,6 +22,7 @@ def run(
     device: options.Device = "cpu",
     threads: options.Threads = 1,
     fresh: options.Fresh = False,
+    reuse: options.Reuse = False,
     weights: options.Weights = True,
     traceback: options.Traceback = False,
 ) -> None:
@@ -35,7 +36,7 @@ def run(
     agent_params, env_params = options.assignments(settings), options.assignments(env_settings, data)
     request = Request(env, agent, options.parsed_seeds(seeds), agent_params, env_params)
     with options.training(out):
-        runner = Runner(Options(out, jobs, scheduler, device, threads, fresh, weights), progress=True)
+        runner = Runner(Options(out, jobs, scheduler, device, threads, fresh, reuse, weights), progress=True)
         [result] = runner.run([runner.plan(request)])
     options.exit_if_failed([result] if result.failures else [], traceback)
     entry = result.entry_or_raise()

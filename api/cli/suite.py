@@ -28,13 +28,14 @@ def suite(
     device: options.Device = "cpu",
     threads: options.Threads = 1,
     fresh: options.Fresh = False,
+    reuse: options.Reuse = False,
     weights: options.Weights = True,
     traceback: options.Traceback = False,
 ) -> None:
     """Make many entries, then their tables and figures."""
     from kenyon.evaluation.running.options import Options
     from kenyon.evaluation.running.runner import Runner
-    from kenyon.evaluation.suite import Overrides, read_suite, suite_items
+    from kenyon.evaluation.suite import Overrides, suite_items
     from kenyon.evaluation.sweep import run_suite
     from kenyon.leaderboard.ranking import rank
     from kenyon.leaderboard.reports.terminal import print_tables
@@ -48,8 +49,8 @@ def suite(
         only or (),
     )
     with options.training(out):
-        items = suite_items(read_suite(path), path.parent, overrides)
-        runner = Runner(Options(out, jobs, scheduler, device, threads, fresh, weights), progress=True)
+        items = suite_items(path, overrides)
+        runner = Runner(Options(out, jobs, scheduler, device, threads, fresh, reuse, weights), progress=True)
         outcome = run_suite(items, runner)
 
     tables = rank(outcome.entries)

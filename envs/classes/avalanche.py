@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from kenyon.data.errors import UserError, import_extra
-from kenyon.envs.catalogue import ENVIRONMENTS, full_env_id
-from kenyon.envs.classes.stream import ClassExperience, ClassStream, open_stream
+from kenyon.envs.catalogue import find_env
+from kenyon.envs.classes.stream import ClassExperience, ClassStream, ClassTask
 
 _scenarios = import_extra("avalanche.benchmarks.scenarios", "avalanche")
 _utils = import_extra("avalanche.benchmarks.utils", "avalanche")
@@ -43,11 +43,11 @@ def avalanche_benchmark(env_id: str, seed: int = 0, **env_params: Any) -> Any:
 
     Samples are `(x, y, task label)`. The task label is always 0.
     """
-    environment = ENVIRONMENTS[full_env_id(env_id)]
-    if environment.task != "classes":
+    environment = find_env(env_id)
+    if not environment.has_classes:
         raise UserError(f"{env_id} has no Avalanche view: only class-incremental environments do.")
-    settings: dict[str, Any] = {**environment.kwargs, "order_seed": seed, **env_params}
-    return stream_benchmark(open_stream(**settings), seed)
+    settings: dict[str, Any] = {**environment.settings, **env_params}
+    return stream_benchmark(ClassTask(**environment.parts, settings=settings).stream(seed), seed)
 
 
 def stream_benchmark(stream: ClassStream, seed: int) -> Any:

@@ -1,4 +1,4 @@
-"""The class-incremental stream as a Gymnasium environment, single and vector."""
+"""A stream of labelled samples as a Gymnasium environment, single and vector."""
 
 import math
 from typing import Any, ClassVar
@@ -7,9 +7,10 @@ import gymnasium as gym
 import numpy as np
 
 from kenyon.data.errors import UserError
-from kenyon.envs.answers import checked_actions
+from kenyon.envs.answers import checked_action, checked_actions
 from kenyon.envs.classes.stream import ClassStream, Predict, open_stream
-from kenyon.envs.lockstep import METADATA, NO_EPISODE, Info, LockstepEnv, checked_render_mode
+from kenyon.envs.classes.wrappers import through, wrappers_around
+from kenyon.envs.gym_base import NO_EPISODE, Info, LockstepEnv, StreamEnv
 
 PICTURE_SIDE = 128
 MOST_STEPS_HELD = 2**28
@@ -28,10 +29,15 @@ class _Cursor:
         self._last_steps = set((np.cumsum(sizes) - 1).tolist())
         self._length = self._position = sum(sizes)
         self._seen = 0
+        self._wrappers: list[Any] = []
 
     def test(self, predict: Predict) -> list[float]:
-        """Held-out accuracy on each experience seen so far. `predict` maps a batch to its classes."""
-        return self.stream.test(predict, self._seen)
+        """Held-out accuracy on each experience seen so far. `predict` maps a batch to its classes.
+
+        The samples pass through the observation wrappers that the environment was last reset through.
+        """
+        transform = through(self._wrappers)
+        return self.stream.test(lambda batch: predict(transform(batch)), self._seen)
 
     def _advance(self, label: Any) -> Info:
         step = self._position
@@ -41,8 +47,8 @@ class _Cursor:
         return {"label": label, "experience": experience, "experience_done": step in self._last_steps}
 
 
-class ClassEnv(_Cursor, gym.Env[np.ndarray, Any]):
-    """Training samples, one a step, with new classes arriving in groups.
+class ClassEnv(_Cursor, StreamEnv):
+    """Training samples, one a step, in the experiences of a scenario.
 
     Observation: a sample's features, or its pixels as (3, height, width) in 0..1.
     Action: a class. Labels are numbered in order of arrival.
@@ -53,16 +59,15 @@ class ClassEnv(_Cursor, gym.Env[np.ndarray, Any]):
     End: after the last sample, which the final observation repeats.
     """
 
-    metadata = METADATA
-
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
-        self.render_mode = checked_render_mode(render_mode)
-        super().__init__(settings)
+        StreamEnv.__init__(self, render_mode)
+        _Cursor.__init__(self, settings)
+        self.episode_steps = self._length
         self.observation_space, self.action_space = self.stream.observation_space, self.stream.action_space
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
         super().reset(seed=seed)
-        rows = _episode(self.stream, self.np_random)
+        rows, self._wrappers = _episode(self.stream, self.np_random), wrappers_around(self)
         self._rows, self._labels = rows.tolist(), self.stream.train_labels[rows].tolist()
         self._position = self._seen = self._right = 0
         return self.stream.observation(self._rows[0]), dict(_RESET_INFO)
@@ -70,9 +75,7 @@ class ClassEnv(_Cursor, gym.Env[np.ndarray, Any]):
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, Info]:
         if self._position == self._length:
             raise gym.error.ResetNeeded(NO_EPISODE)
-        answer = int(action)
-        if not 0 <= answer < self._classes:
-            raise UserError(f"The action must lie in 0..{self._classes - 1}, not {action!r}.")
+        answer = checked_action(action, self._classes)
         label = self._labels[self._position]
         info = self._advance(label)
         right = answer == label
@@ -90,16 +93,21 @@ class ClassVectorEnv(_Cursor, LockstepEnv):
 
     reset_info: ClassVar[Info] = _RESET_INFO
 
-    def __init__(self, num_envs: int = 1, render_mode: str | None = None, **settings: Any) -> None:
-        self.render_mode = checked_render_mode(render_mode)
+    def __init__(
+        self,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        **settings: Any,
+    ) -> None:
         _Cursor.__init__(self, settings)
-        LockstepEnv.__init__(self, num_envs, self.stream.observation_space, self.stream.action_space)
+        LockstepEnv.__init__(self, num_envs, self.stream, render_mode, max_episode_steps)
         if num_envs * self._length > MOST_STEPS_HELD:
             raise UserError(f"These episodes would have over {MOST_STEPS_HELD:,} steps. Lower num_envs.")
 
     def _begin(self, generators: list[np.random.Generator]) -> np.ndarray:
         self._rows = np.stack([_episode(self.stream, rng) for rng in generators], axis=1)
-        self._position = self._seen = 0
+        self._position, self._seen, self._wrappers = 0, 0, wrappers_around(self)
         self._right = np.zeros(self.num_envs)
         return self.stream.observations(self._rows[0])
 
@@ -112,9 +120,7 @@ class ClassVectorEnv(_Cursor, LockstepEnv):
             info["accuracy"] = self._right / self._length
         return self.stream.observations(self._rows[self._position]), rewards, done, info
 
-    def render(self) -> Any:
-        if not self.render_mode:
-            return None
+    def _pictures(self) -> tuple[np.ndarray, ...]:
         return tuple(map(_picture, self.stream.observations(self._rows[self._position])))
 
 

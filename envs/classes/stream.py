@@ -1,29 +1,42 @@
-"""The class-incremental stream. The environments, the evaluator and Avalanche all show this one."""
+"""A stream of labelled samples. The environments, the evaluator and Avalanche all show this one."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
-from kenyon.data.datasets import DEFAULT_BACKBONE, Dataset, load_dataset
+from kenyon.data.datasets import Dataset, validation_split
 from kenyon.data.errors import UserError, unknown_name
-from kenyon.envs.answers import checked_actions
+from kenyon.envs.answers import checked_actions, checked_batch_size
+from kenyon.envs.classes.scenarios import ClassIncremental, Scenario, checked_rows, rows_by, scenario_class
+from kenyon.envs.settings import Settings, setting, settings_from
+from kenyon.envs.sources import DataSettings
 
-DEFAULT_EXPERIENCES = 5
-VALIDATION_SHARE = 0.1
 # A test batch has at most this many samples, and fewer where they hold more than this many values.
 TEST_BATCH_SAMPLES = 1024
 TEST_BATCH_VALUES = 2**22
 
 ClassOrder = Literal["shuffled", "natural"] | Sequence[int | str]
-Split = Literal["test", "validation"]
 Predict = Callable[[np.ndarray], Any]
 
-_CLASS_ORDER, _VALIDATION, _LATER_PASSES, _TEST_ORDER = range(4)
+_CLASS_ORDER, _SCENARIO, _LATER_PASSES, _TEST_ORDER = range(4)
+
+
+class OrderSettings(Settings):
+    class_order: ClassOrder = setting("shuffled", "shuffled, natural, or a list of every class")
+    order_seed: int | None = setting(
+        None, "Seeds the class order and the scenario; else the run's seed", ge=0
+    )
+
+
+class Answers(NamedTuple):
+    """One test: for each sample, its row of the test set, its true label and the answer, in row order."""
+
+    rows: np.ndarray
+    labels: np.ndarray
+    actions: np.ndarray
 
 
 def _generator(seed: int, *purpose: int) -> np.random.Generator:
@@ -36,7 +49,7 @@ def as_observations(x: np.ndarray) -> np.ndarray:
 
 
 class ClassExperience:
-    """One group of new classes. It holds its own samples and nothing else of the stream."""
+    """One step of the stream. It holds its own samples and nothing else; `classes` are their labels."""
 
     def __init__(
         self,
@@ -56,9 +69,8 @@ class ClassExperience:
         return len(self._y)
 
     def batches(self, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """One shuffled pass, in fresh arrays. The first has the order that the environment shows."""
-        if not isinstance(size, int | np.integer) or size < 1:
-            raise UserError(f"A batch size must be a whole number of at least 1, not {size!r}.")
+        """One shuffled pass, as fresh x (size, *shape) and y (size,). The first has the environment's order."""
+        size = checked_batch_size(size)
         order = np.arange(len(self)) if self._first_pass else self._rng.permutation(len(self))
         self._first_pass = False
         for start in range(0, len(order), size):
@@ -68,56 +80,61 @@ class ClassExperience:
 
 
 class ClassStream:
-    """A dataset cut into experiences, with labels renumbered in order of arrival.
+    """A data set cut into experiences by a scenario, with labels numbered in order of first arrival.
 
-    `groups[i]` holds the labels of experience i, and `class_names[label]` the original class.
+    `groups[i]` holds the labels present in experience i, and `class_names[label]` the original class.
     """
 
     def __init__(
         self,
         dataset: Dataset,
+        scenario: Scenario | None = None,
         *,
-        experiences: int | None = None,
         class_order: ClassOrder = "shuffled",
         order_seed: int = 0,
-        split: Split = "test",
+        split: str = "test",
     ) -> None:
-        count = len(dataset.classes)
-        experiences = min(DEFAULT_EXPERIENCES, count) if experiences is None else experiences
-        if not isinstance(experiences, int | np.integer) or not 1 <= experiences <= count:
-            raise UserError(
-                f"experiences must be a whole number from 1 to the {count} classes, not {experiences!r}."
-            )
-        if not isinstance(order_seed, int | np.integer) or order_seed < 0:
-            raise UserError(f"order_seed must be a whole number of at least 0, not {order_seed!r}.")
-        if split not in ("test", "validation"):
-            raise unknown_name("split", str(split), ("test", "validation"))
-
-        arrival = _arrival(class_order, dataset.classes, order_seed)
-        label_of = np.argsort(arrival)
-        self.class_names = tuple(dataset.classes[original] for original in arrival)
-        self.groups = [tuple(group.tolist()) for group in np.array_split(np.arange(count), experiences)]
-        self.fingerprint = dataset.fingerprint
-        self._order_seed = order_seed
-        self._group_of = np.repeat(np.arange(experiences), [len(group) for group in self.groups])
-
-        self._train_x, self.train_labels = dataset.train_x, label_of[dataset.train_y]
+        scenario, self._order_seed = scenario or ClassIncremental(), order_seed
+        self._train_x, domains = dataset.train_x, dataset.train_domain
         if split == "validation":
-            held_out = _held_out(dataset.train_y, count)
-            train_rows, test_rows = np.flatnonzero(~held_out), np.flatnonzero(held_out)
-            self._test_x, self._test_labels = self._train_x, self.train_labels
+            train_rows, test_rows = validation_split(dataset)
+            self._test_x, test_y, test_domains = dataset.train_x, dataset.train_y, domains
         else:
             train_rows, test_rows = np.arange(len(dataset.train_y)), np.arange(len(dataset.test_y))
-            self._test_x, self._test_labels = dataset.test_x, label_of[dataset.test_y]
-        if not len(test_rows):
-            raise UserError(f"The {split} split is empty. Give at least one class two training samples.")
-        self._train_rows = _grouped(train_rows, self._group_of[self.train_labels[train_rows]], experiences)
-        self._test_rows = _grouped(test_rows, self._group_of[self._test_labels[test_rows]], experiences)
+            self._test_x, test_y, test_domains = dataset.test_x, dataset.test_y, dataset.test_domain
+
+        place_of = np.argsort(_class_order(class_order, dataset.classes, order_seed))
+        parts = scenario.split(
+            place_of[dataset.train_y[train_rows]],
+            _generator(order_seed, _SCENARIO),
+            None if domains is None else domains[train_rows],
+        )
+        self._train_rows = [train_rows[rows] for rows in checked_rows(parts, len(train_rows))]
+        count = len(self._train_rows)
+
+        arrives_in = self._first_experiences(dataset.train_y, len(dataset.classes))
+        arrival = np.lexsort((place_of, arrives_in))
+        label_of = np.argsort(arrival)
+        self.class_names = tuple(dataset.classes[index] for index in arrival if arrives_in[index] < count)
+        self.train_labels, self._test_labels = label_of[dataset.train_y], label_of[test_y]
+        self.groups = [tuple(np.unique(self.train_labels[rows]).tolist()) for rows in self._train_rows]
+
+        self._tested_in = arrives_in[test_y]
+        if scenario.tested_by == "domain":
+            if domains is None or test_domains is None:
+                raise UserError("This scenario tests by domain, and the data has no domains.")
+            by_domain = self._first_experiences(domains, len(dataset.domains))[test_domains]
+            self._tested_in = np.where(self._tested_in < count, by_domain, count)
+        # What never arrives is never tested.
+        self._test_rows = [test_rows[rows] for rows in rows_by(self._tested_in[test_rows], count + 1)[:-1]]
         self.train_sizes = [len(rows) for rows in self._train_rows]
         self.test_sizes = [len(rows) for rows in self._test_rows]
+        self.tests_every_sample = sum(self.test_sizes) == len(test_rows)
+        if not any(self.test_sizes):
+            raise UserError(f"The {split} split is empty. Give at least one class two training samples.")
 
-        self.observation_space = _observation_space(self._train_x, self._test_x)
-        self.action_space: spaces.Discrete = spaces.Discrete(count)
+        self.observation_space = _observation_space(self._train_x, np.concatenate(self._train_rows))
+        self.action_space: spaces.Discrete = spaces.Discrete(len(self.class_names))
 
     def shuffled(self, rng: np.random.Generator) -> list[np.ndarray]:
         """For each experience, its rows of the training set in the order of one episode."""
@@ -144,57 +161,84 @@ class ClassStream:
     def test_set(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """The held-out samples and labels of one experience."""
         rows = self._test_rows[index]
-        return as_observations(self._test_x.take(rows, axis=0)), self._test_labels[rows]
+        return self.test_samples(rows), self._test_labels[rows]
 
-    def test(self, predict: Predict, seen: int) -> list[float]:
-        """Held-out accuracy on each of the first `seen` experiences; NaN where one has no test sample.
+    def test_samples(self, rows: np.ndarray) -> np.ndarray:
+        return as_observations(self._test_x.take(rows, axis=0))
+
+    def ask(self, predict: Predict, seen: int) -> Answers:
+        """What `predict` answers to the held-out samples of the first `seen` experiences.
 
         The experiences are mixed and shuffled anew at each stage, so that a batch's order tells nothing.
         """
-        if not seen:
-            return []
-        rows = _generator(self._order_seed, _TEST_ORDER, seen).permutation(
-            np.concatenate(self._test_rows[:seen])
-        )
-        size = max(1, min(TEST_BATCH_SAMPLES, TEST_BATCH_VALUES // self._test_x[0].size))
-        answers = np.empty(len(rows), np.int64)
-        for start in range(0, len(rows), size):
-            batch = rows[start : start + size]
-            actions = predict(as_observations(self._test_x.take(batch, axis=0)))
-            answers[start : start + size] = checked_actions(actions, len(batch), len(self.class_names))
-        labels = self._test_labels[rows]
-        right = np.bincount(self._group_of[labels[answers == labels]], minlength=seen)
+        rng = _generator(self._order_seed, _TEST_ORDER, seen)
+        rows = rng.permutation(np.concatenate([np.empty(0, int), *self._test_rows[:seen]]))
+        actions = np.empty(len(rows), np.int64)
+        for start in range(0, len(rows), size := self.test_batch_size):
+            batch = self.test_samples(rows[start : start + size])
+            actions[start : start + size] = checked_actions(predict(batch), len(batch), len(self.class_names))
+        order = np.argsort(rows)
+        return Answers(rows[order], self._test_labels[rows[order]], actions[order])
+
+    def accuracies(self, answers: Answers, seen: int) -> list[float]:
+        """On each of the first `seen` experiences; NaN where one has no test sample."""
+        right = np.bincount(self._tested_in[answers.rows[answers.actions == answers.labels]], minlength=seen)
         with np.errstate(invalid="ignore"):
-            return (right / self.test_sizes[:seen]).tolist()
+            return (right / np.array(self.test_sizes[:seen])).tolist()
+
+    def test(self, predict: Predict, seen: int) -> list[float]:
+        return self.accuracies(self.ask(predict, seen), seen)
+
+    @property
+    def test_batch_size(self) -> int:
+        return max(1, min(TEST_BATCH_SAMPLES, TEST_BATCH_VALUES // self._test_x[0].size))
+
+    def _first_experiences(self, keys: np.ndarray, count: int) -> np.ndarray:
+        """For each class or domain, the experience that brings it, or the number of experiences if none."""
+        first = np.full(count, len(self._train_rows))
+        for index, rows in reversed(list(enumerate(self._train_rows))):
+            first[keys[rows]] = index
+        return first
 
 
-def open_dataset(
-    builtin: str | None, data: str | os.PathLike[str] | None, backbone: str, device: str = "cpu"
-) -> Dataset:
-    source = builtin if data is None else Path(data).expanduser()
-    if source is None:
-        raise UserError(
-            "This environment needs your data: a folder of class folders, or an .npz. "
-            "Give --data PATH, or data=PATH in Python."
+class ClassTask:
+    """An environment's data and settings, from which each seed's stream is cut."""
+
+    def __init__(
+        self,
+        data_set: Any = None,
+        scenario: Any = None,
+        default_backbone: str | None = None,
+        *,
+        settings: dict[str, Any],
+        device: str = "cpu",
+    ) -> None:
+        self.source, self.order, self.scenario = settings_from(settings, *self.declared(scenario))
+        self.dataset: Dataset = self.source.load(data_set, default_backbone, device)
+
+    @staticmethod
+    def declared(scenario: Any) -> list[type[Settings]]:
+        return [DataSettings, OrderSettings, scenario_class(scenario)]
+
+    def stream(self, seed: int = 0) -> ClassStream:
+        return ClassStream(
+            self.dataset,
+            self.scenario,
+            class_order=self.order.class_order,
+            order_seed=seed if self.order.order_seed is None else self.order.order_seed,
+            split=self.source.split,
         )
-    return load_dataset(source, backbone=backbone, device=device)
 
 
 def open_stream(
-    builtin: str | None = None,
-    data: str | os.PathLike[str] | None = None,
-    backbone: str = DEFAULT_BACKBONE,
-    **settings: Any,
+    data_set: Any = None, scenario: Any = None, default_backbone: str | None = None, **settings: Any
 ) -> ClassStream:
     """The stream that an environment's keyword arguments describe."""
-    known = ("data", "backbone", "experiences", "class_order", "order_seed", "split")
-    for name in sorted(settings.keys() - known):
-        raise unknown_name("environment setting", name, known)
-    return ClassStream(open_dataset(builtin, data, backbone), **settings)
+    return ClassTask(data_set, scenario, default_backbone, settings=settings).stream()
 
 
-def _arrival(class_order: ClassOrder, names: tuple[str, ...], order_seed: int) -> np.ndarray:
-    """The dataset's class indices in order of arrival."""
+def _class_order(class_order: ClassOrder, names: tuple[str, ...], order_seed: int) -> np.ndarray:
+    """The dataset's class indices in the order asked for."""
     if isinstance(class_order, str):
         if class_order == "shuffled":
             return _generator(order_seed, _CLASS_ORDER).permutation(len(names))
@@ -216,24 +260,9 @@ def _arrival(class_order: ClassOrder, names: tuple[str, ...], order_seed: int) -
     raise UserError(f"class_order must list each of the {len(names)} classes once, by name or by index.")
 
 
-def _grouped(rows: np.ndarray, keys: np.ndarray, count: int) -> list[np.ndarray]:
-    ends = np.bincount(keys, minlength=count).cumsum()
-    return np.split(rows[np.argsort(keys, kind="stable")], ends[:-1])
-
-
-def _held_out(labels: np.ndarray, classes: int) -> np.ndarray:
-    """A share of each class, the same for every seed. A class always keeps a sample to train on."""
-    held_out = np.zeros(len(labels), bool)
-    rng = _generator(0, _VALIDATION)
-    for rows in _grouped(np.arange(len(labels)), labels, classes):
-        if len(rows) > 1:
-            held_out[rng.permutation(rows)[: max(1, round(VALIDATION_SHARE * len(rows)))]] = True
-    return held_out
-
-
-def _observation_space(train_x: np.ndarray, test_x: np.ndarray) -> spaces.Box:
+def _observation_space(x: np.ndarray, rows: np.ndarray) -> spaces.Box:
+    """Bounded by the rows that are trained on, so that it tells nothing of what is held out."""
     low, high = 0.0, 1.0
-    if train_x.dtype != np.uint8:
-        low = np.floor(min(low, train_x.min(), test_x.min()))
-        high = np.ceil(max(high, train_x.max(), test_x.max()))
-    return spaces.Box(float(low), float(high), train_x.shape[1:], np.float32)
+    if x.dtype != np.uint8:
+        low, high = np.floor(min(low, x.min(1)[rows].min())), np.ceil(max(high, x.max(1)[rows].max()))
+    return spaces.Box(float(low), float(high), x.shape[1:], np.float32)

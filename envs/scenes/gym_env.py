@@ -6,16 +6,16 @@ import gymnasium as gym
 import numpy as np
 
 from kenyon.data.errors import UserError
-from kenyon.envs.answers import checked_actions
-from kenyon.envs.lockstep import METADATA, NO_EPISODE, Info, LockstepEnv, checked_render_mode
+from kenyon.envs.answers import checked_action, checked_actions
+from kenyon.envs.gym_base import NO_EPISODE, Info, LockstepEnv, StreamEnv
+from kenyon.envs.scenes.settings import open_stream
 from kenyon.envs.scenes.stream import MOST_VALUES_AN_EPISODE
-from kenyon.envs.scenes.variants import open_streams
 
 PICTURE_FRAMES = 48
 PICTURE_HEIGHT = 150
 
 
-class SceneEnv(gym.Env[np.ndarray, Any]):
+class SceneEnv(StreamEnv):
     """Frames, one a step, in scenes that are either new or a repeat from `interval` scenes ago.
 
     Observation: a frame. Nothing marks where a scene ends.
@@ -27,13 +27,11 @@ class SceneEnv(gym.Env[np.ndarray, Any]):
     End: after the last frame, which the final observation repeats.
     """
 
-    metadata = METADATA
-
-    def __init__(self, variant: str = "standard", render_mode: str | None = None, **settings: Any) -> None:
-        self.render_mode = checked_render_mode(render_mode)
-        self.stream = open_streams(variant, settings).train
+    def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
+        super().__init__(render_mode)
+        self.stream = open_stream(**settings)
         self.observation_space, self.action_space = self.stream.observation_space, self.stream.action_space
-        self._steps = self._position = self.stream.steps
+        self.episode_steps = self._position = self.stream.steps
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
         super().reset(seed=seed)
@@ -44,17 +42,16 @@ class SceneEnv(gym.Env[np.ndarray, Any]):
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, Info]:
         position = self._position
-        if position == self._steps:
+        if position == self.episode_steps:
             raise gym.error.ResetNeeded(NO_EPISODE)
-        if action not in (0, 1):
-            raise UserError(f"The action must be 0 (novel) or 1 (familiar), not {action!r}.")
+        action = checked_action(action, 2)
         label = self._labels[position]
         reward = 0.0
         if action == label:
             reward = 1.0
             self._right += 1
         self._position = position = position + 1
-        if position < self._steps:
+        if position < self.episode_steps:
             return self._frames[position].copy(), reward, False, False, {"label": label}
         info = {"label": label, "accuracy": self._right / self.stream.scene_count}
         return self._frames[-1].copy(), reward, True, False, info
@@ -69,11 +66,14 @@ class SceneVectorEnv(LockstepEnv):
     reset_info: ClassVar[Info] = {"label": -1}
 
     def __init__(
-        self, num_envs: int = 1, variant: str = "standard", render_mode: str | None = None, **settings: Any
+        self,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        **settings: Any,
     ) -> None:
-        self.render_mode = checked_render_mode(render_mode)
-        self.stream = open_streams(variant, settings).train
-        super().__init__(num_envs, self.stream.observation_space, self.stream.action_space)
+        self.stream = open_stream(**settings)
+        super().__init__(num_envs, self.stream, render_mode, max_episode_steps)
         if num_envs * self.stream.steps * self.stream.frame_size > 4 * MOST_VALUES_AN_EPISODE:
             raise UserError(
                 f"These episodes would hold over {4 * MOST_VALUES_AN_EPISODE:,} values. "
@@ -98,8 +98,8 @@ class SceneVectorEnv(LockstepEnv):
         info = {"label": labels, "accuracy": self._right / self.stream.scene_count}
         return self._frames[:, -1].copy(), rewards, True, info
 
-    def render(self) -> Any:
-        return tuple(map(_picture, self._frames[:, : self._position + 1])) if self.render_mode else None
+    def _pictures(self) -> tuple[np.ndarray, ...]:
+        return tuple(map(_picture, self._frames[:, : self._position + 1]))
 
 
 def _picture(shown: np.ndarray) -> np.ndarray:

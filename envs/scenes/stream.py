@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from kenyon.data.errors import UserError
+from kenyon.envs.answers import checked_batch_size
 
 LONGEST_INTERVAL = 100_000
 MOST_VALUES_AN_EPISODE = 2**28
@@ -20,20 +21,6 @@ class Episodes(NamedTuple):
     y: np.ndarray  # (episodes, time): 1 familiar, 0 novel, −1 unscored
 
 
-def whole_number(name: str, value: object, low: int, high: int) -> int:
-    if isinstance(value, float) and value.is_integer():  # as in budget=1e8
-        value = int(value)
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= int(value) <= high:
-        raise UserError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
-    return int(value)
-
-
-def _checked_variation(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float | np.floating) or not 0 <= value <= 1:
-        raise UserError(f"variation is the share of a frame that flips, 0 to 1, not {value!r}.")
-    return float(value)
-
-
 @dataclass
 class SceneStream:
     """Episodes of scenes at one interval.
@@ -42,7 +29,7 @@ class SceneStream:
     however they are batched, and many generators' episodes can be built together.
     """
 
-    variant: str
+    variant: str  # standard, paper or noisy
     interval: int
     frame_size: int
     frames: int
@@ -51,12 +38,6 @@ class SceneStream:
     pictures: np.ndarray | None = field(default=None, repr=False)  # where given, the bases come from here
 
     def __post_init__(self) -> None:
-        self.interval = whole_number("interval", self.interval, 1, LONGEST_INTERVAL)
-        self.frame_size = whole_number("frame_size", self.frame_size, 1, 2**16)
-        self.frames = whole_number("frames", self.frames, 1, 1024)
-        self.variation = _checked_variation(self.variation)
-        if self.scenes is not None:
-            self.scenes = whole_number("scenes", self.scenes, 1, MOST_VALUES_AN_EPISODE)
         self.scene_count: int = self.scenes or max(100, 20 * self.interval)
         self.steps: int = self.scene_count * self.frames
         if self.steps * self.frame_size > MOST_VALUES_AN_EPISODE:
@@ -175,7 +156,7 @@ class SceneExperience:
 
     def batches(self, size: int) -> Iterator[Episodes]:
         """`size` episodes at a time, until the round's frames are spent."""
-        size, stream = whole_number("A batch size", size, 1, 10**9), self._stream
+        size, stream = checked_batch_size(size), self._stream
         ahead = size * max(1, VALUES_MADE_AT_ONCE // (size * stream.steps * stream.frame_size))
         while self._left:
             x, y = stream.episodes(self._rng, min(ahead, self._left))

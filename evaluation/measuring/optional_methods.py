@@ -18,7 +18,7 @@ def can_resume(agent: Any) -> bool:
 
 def weights_of(agent: Any) -> Arrays | None:
     """The agent's `state_dict` as NumPy arrays, which may share its memory."""
-    if not hasattr(agent, "state_dict"):
+    if not getattr(agent, "state_dict", None):
         return None
     state = agent.state_dict()
     if not isinstance(state, Mapping):

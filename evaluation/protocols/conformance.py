@@ -1,6 +1,5 @@
-"""The checks that both tasks share. Each raises where the agent breaks a rule."""
+"""The checks that the built-in protocols share. Each raises where the agent breaks a rule."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -12,19 +11,33 @@ from gymnasium import Space
 from kenyon.envs import UserError
 from kenyon.envs.answers import actions_and_state, checked_actions
 from kenyon.evaluation.measuring.optional_methods import can_resume, summary_of, weights_of
-from kenyon.evaluation.memory import arrays_in, weigh
+from kenyon.evaluation.memory import Weighing
 from kenyon.evaluation.protocols.trial import Trial
 
-# A counter or a timer that act starts is no memory of test samples.
-HARMLESS_GROWTH = 64
+# A counter or a timer that act starts is no memory of test samples, and nor is a log of its calls.
+HARMLESS_BYTES, HARMLESS_BYTES_A_CALL = 64, 16
+
+ACT_LEARNS = (
+    "act learns from test samples. Store and update nothing in act; in torch, call model.eval() there, or "
+    "batch normalisation learns from them."
+)
+LEANS_ON_BATCH = (
+    "a sample got another answer in another batch. Answer each from its own values alone, without the "
+    "batch's statistics; in torch, call model.eval() in act."
+)
 
 
 class NotApplicable(Exception):
     """A check that this agent gives no hold for."""
 
 
-class Probe(ABC):
-    """A task says how to teach and question an agent; the checks are built from that."""
+class Conformance(ABC):
+    """A protocol says how to teach and question an agent; the checks are built from that."""
+
+    # Three batches of one size: what the agent is asked, and two unlike sets of test samples to show it.
+    questions: np.ndarray
+    shown: list[np.ndarray]
+    calls_a_batch = 1  # of act
 
     def __init__(self, trial: Trial, observation_space: Space, action_space: Space, stages: int) -> None:
         self.trial, self.stages = trial, stages
@@ -34,26 +47,25 @@ class Probe(ABC):
     def teach(self, agent: Any, stage: int) -> None: ...
 
     @abstractmethod
-    def answer(self, agent: Any) -> np.ndarray:
-        """The agent's answers to a fixed set of questions."""
-
-    @abstractmethod
-    def show(self, agent: Any, which: int) -> None:
-        """Have the agent act on one of two different sets of test samples, of the same size."""
+    def ask(self, agent: Any, batch: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
     def check_form(self, agent: Any) -> None: ...
 
     @abstractmethod
-    def own_checks(self) -> dict[str, Callable[[], None]]: ...
+    def leans_on_batch(self, agent: Any) -> bool: ...
+
+    def own_checks(self) -> dict[str, Callable[[], None]]:
+        return {}
 
     def checks(self) -> dict[str, Callable[[], None]]:
-        """By title. The others rest on the first two."""
         return {
             "learns, and answers with the right shapes and dtypes": self._runs,
             "one seed repeats": self._repeats,
-            "act does not learn from test samples": self._act_learns_nothing,
             **self.own_checks(),
+            "act does not learn from test samples": self._act_learns_nothing,
+            "an answer does not depend on the rest of its batch": self._samples_stand_alone,
+            "all that it holds can be weighed": self._can_be_weighed,
             "state_dict holds all that is needed to resume": self._resumes,
         }
 
@@ -63,20 +75,26 @@ class Probe(ABC):
             self._stage(agent, stage)
         return agent
 
-    def twins_differ(self, question: Callable[[Any], np.ndarray]) -> bool:
-        """Twins are shown different samples, then asked the same. That also overwrites any scratch array."""
-        before, after, answers, growth = [], [], [], []
-        for which in (0, 1):
+    def keeps_learning(self, agent: Any) -> bool:
+        """Whether other samples leave a trace. The same question before and after settles any scratch array."""
+        self.ask(agent, self.questions)
+        before = Weighing(agent).snapshot()
+        self.ask(agent, self.shown[0])
+        self.ask(agent, self.questions)
+        after = Weighing(agent).snapshot()
+        harmless = HARMLESS_BYTES + 2 * self.calls_a_batch * HARMLESS_BYTES_A_CALL
+        return after.checksum != before.checksum or after.size - before.size > harmless
+
+    def twins_differ(self, question: Callable[[Any], np.ndarray] | None = None) -> bool:
+        """Twins are shown different samples, then asked the same. It catches what only a first batch sets."""
+        before, after = [], []
+        for batch in self.shown:
             agent = self.trained()
-            question(agent)
-            before.append(_digest(agent))
-            size = sum(weigh(agent).values())
-            self.show(agent, which)
-            answers.append(question(agent))
-            after.append(_digest(agent))
-            growth.append(sum(weigh(agent).values()) - size)
-        drifted = before[0] == before[1] and after[0] != after[1]
-        return drifted or min(growth) > HARMLESS_GROWTH or not np.array_equal(answers[0], answers[1])
+            before.append(Weighing(agent).snapshot().checksum)
+            self.ask(agent, batch)
+            answers = question(agent) if question else self.ask(agent, self.questions)
+            after.append((Weighing(agent).snapshot().checksum, answers.tobytes()))
+        return before[0] == before[1] and after[0] != after[1]
 
     def _stage(self, agent: Any, stage: int) -> None:
         self.trial.reseed(stage + 1)
@@ -84,7 +102,7 @@ class Probe(ABC):
 
     def _runs(self) -> None:
         agent = self.trained()
-        self.answer(agent)
+        self.ask(agent, self.questions)
         self.check_form(agent)
         summary_of(agent)
         weights_of(agent)
@@ -98,11 +116,17 @@ class Probe(ABC):
             )
 
     def _act_learns_nothing(self) -> None:
-        if self.twins_differ(self.answer):
-            raise UserError(
-                "act changed the agent. Store and update nothing in act; in torch, call model.eval() there, "
-                "or batch normalisation learns from the test samples."
-            )
+        if self.keeps_learning(self.trained()) or self.twins_differ():
+            raise UserError(ACT_LEARNS)
+
+    def _samples_stand_alone(self) -> None:
+        if self.leans_on_batch(self.trained()):
+            raise UserError(LEANS_ON_BATCH)
+
+    def _can_be_weighed(self) -> None:
+        self.trial.weigh(self.trained())
+        if self.trial.unranked:
+            raise UserError(" ".join(self.trial.unranked))
 
     def _resumes(self) -> None:
         last = self.stages - 1
@@ -122,7 +146,7 @@ class Probe(ABC):
             )
 
     def _record(self, agent: Any) -> tuple[bytes, bytes]:
-        return self.answer(agent).tobytes(), safetensors.numpy.save(weights_of(agent) or {})
+        return self.ask(agent, self.questions).tobytes(), safetensors.numpy.save(weights_of(agent) or {})
 
 
 def strict_answers(returned: Any, count: int, choices: int) -> np.ndarray:
@@ -132,10 +156,3 @@ def strict_answers(returned: Any, count: int, choices: int) -> np.ndarray:
     if (dtype := np.asarray(actions).dtype).kind == "f":
         raise UserError(f"The actions have dtype {dtype}. Return integers: actions.astype(int).")
     return answers
-
-
-def _digest(agent: Any) -> bytes:
-    digest = hashlib.sha256()
-    for array in arrays_in(agent):
-        digest.update(array.tobytes())
-    return digest.digest()

@@ -1,18 +1,26 @@
-"""What a protocol is handed for one seed, and what it hands back."""
+"""What a protocol is handed for one seed."""
 
+import copy
+import hashlib
+import random
+import sys
+import time
+import typing
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from kenyon.leaderboard.schema import ClassRun, SceneRun
+from kenyon.evaluation.memory import Weighing
 
 Arrays = dict[str, np.ndarray]
 
+# Two, because much of a continual learner starts to work only in its second experience.
+OPENING_STAGES = 2
 
-class Checkpoint(Protocol):
+
+class Checkpoint(typing.Protocol):
     """Progress within one seed: JSON values and arrays, replaced as one."""
 
     def save(self, progress: dict[str, Any], arrays: Arrays) -> None: ...
@@ -23,20 +31,88 @@ class Checkpoint(Protocol):
         """Keep the best weights of a run that is failing, and say where."""
 
 
-@dataclass(frozen=True)
+class ReplayOver(BaseException):
+    """Ends a run that was started only to compare its opening. No agent's `except Exception` catches it."""
+
+
 class Trial:
-    seed: int
-    # Seeds the global generators, then builds the agent from (observation_space, action_space).
-    make_agent: Callable[[Any, Any], Any]
-    # Seeds the global generators for a stage, so that a resumed run draws what an unbroken one does.
-    reseed: Callable[[int], None]
-    checkpoint: Checkpoint
-    # Shows the fraction done and a short status.
-    report: Callable[[float, str], None]
+    """Builds the agent, and keeps what the evaluator measures of it: time, memory and reasons for no rank."""
 
+    def __init__(
+        self,
+        seed: int,
+        build: Callable[[Any, Any], Any],
+        checkpoint: Checkpoint,
+        report: Callable[[float, str], None],
+        stop_after: int | None = None,
+    ) -> None:
+        self.seed, self.checkpoint, self._build, self._stop_after = seed, checkpoint, build, stop_after
+        self.report = report  # shows the fraction done and a short status
+        self.memory: dict[str, int] = {}
+        self.unranked: list[str] = []
+        self.opening: list[str] = []  # digests of the first answers, by which a resumed run knows its program
+        self._started, self._cpu_started = time.perf_counter(), time.process_time()
+        self.reseed()
 
-@dataclass(frozen=True)
-class Outcome:
-    metrics: dict[str, float]
-    run: ClassRun | SceneRun
-    weights: Arrays | None
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._started
+
+    @property
+    def cpu_seconds(self) -> float:
+        return time.process_time() - self._cpu_started
+
+    def make_agent(self, observation_space: Any, action_space: Any) -> Any:
+        self.reseed()
+        spaces = copy.deepcopy((observation_space, action_space))
+        spaces[1].seed(self.seed)  # so that an agent which guesses by `action_space.sample()` repeats
+        return self._build(*spaces)
+
+    def reseed(self, stage: int | None = None) -> None:
+        """Seed the global generators for a stage, so that a resumed run draws what an unbroken one does."""
+        sequence = np.random.SeedSequence([self.seed, stage or 0, 1])
+        self.global_seed = self.seed if stage is None else int(sequence.generate_state(1)[0])
+        random.seed(self.global_seed)
+        np.random.seed(self.global_seed)  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(self.global_seed)
+
+    def weigh(self, holder: Any) -> Weighing:
+        """Weigh the agent, or its state. The entry has the peak."""
+        weighing = Weighing(holder)
+        self.memory = max(self.memory, weighing.totals(), key=lambda parts: sum(parts.values()))
+        for name, kind in weighing.unweighable.items():
+            self.unrank(
+                f"{name} holds a {kind}, which cannot be weighed. Keep its data in arrays, or give the object "
+                "a __getstate__ that returns them."
+            )
+        return weighing
+
+    def unrank(self, reason: str) -> None:
+        """`reason` says what the agent did, and how to mend it."""
+        if reason not in self.unranked:
+            self.unranked.append(reason)
+
+    def record(self, *answers: np.ndarray) -> None:
+        """Call it with each stage's answers. Without it, resuming must replay a whole seed."""
+        if len(self.opening) < OPENING_STAGES:
+            self.opening.append(hashlib.sha256(b"".join(part.tobytes() for part in answers)).hexdigest())
+            if len(self.opening) == self._stop_after:
+                raise ReplayOver
+
+    def save(self, progress: dict[str, Any], arrays: Arrays) -> None:
+        """Checkpoint the protocol's own `progress`, of JSON values, along with all that was measured."""
+        measured = {"memory": self.memory, "unranked": self.unranked, "opening": self.opening}
+        self.checkpoint.save(
+            {"progress": progress, "times": [self.seconds, self.cpu_seconds]} | measured, arrays
+        )
+
+    def resume(self) -> tuple[dict[str, Any], Arrays] | None:
+        """What `save` was last given, if this seed was interrupted."""
+        if not (found := self.checkpoint.load()):
+            return None
+        saved, arrays = found
+        self.memory, self.unranked, self.opening = saved["memory"], saved["unranked"], saved["opening"]
+        self._started -= saved["times"][0]
+        self._cpu_started -= saved["times"][1]
+        return saved["progress"], arrays

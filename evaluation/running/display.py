@@ -1,18 +1,11 @@
 """Progress on standard error: a bar in a terminal, and a line for each finished seed."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-from kenyon.evaluation.running.plan import Plan
-
-
-def title_of(plan: Plan) -> str:
-    of_agent = [f"{name}={value}" for name, value in plan.changed.items()]
-    of_env = [f"{name}={plan.env.params[name]}" for name in plan.env_settings if name in plan.env.params]
-    return " ".join([plan.agent.name, *of_agent, "on", plan.env.id, *of_env])
 
 
 class _Console(Console):
@@ -29,11 +22,13 @@ class Display:
             TextColumn("{task.description}", markup=False),
             console=self._console,
             transient=True,
-            refresh_per_second=4,
+            auto_refresh=False,  # a thread that holds the terminal's lock during a fork would hang the child
             redirect_stdout=False,
+            redirect_stderr=False,
             disable=quiet or not self._console.is_terminal,
         )
         self._done = self._total = 0
+        self._drawn_at = 0.0
 
     @contextmanager
     def counting(self, total: int) -> Iterator[None]:
@@ -45,6 +40,9 @@ class Display:
 
     def running(self, text: str, fraction: float) -> None:
         self._bar.update(self._row, completed=self._done + fraction, description=text)
+        if time.monotonic() > self._drawn_at + 0.2:
+            self._bar.refresh()
+            self._drawn_at = time.monotonic()
 
     def finished(self, text: str) -> None:
         self._done += 1

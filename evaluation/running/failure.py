@@ -1,11 +1,14 @@
 """A run that went wrong, in a form that crosses between processes."""
 
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import cloudpickle
+
+from kenyon.agents.loading import is_installed
 from kenyon.envs import UserError
-from kenyon.evaluation.running.source import is_installed
 from kenyon.leaderboard.errors import EntryError
 
 LONGEST_CAUSE = 400
@@ -15,12 +18,22 @@ LONGEST_CAUSE = 400
 class Failure:
     cause: str
     trace: str = ""
-    # Kept only in the process that raised it.
-    error: Exception | None = None
+    pickled: bytes = b""  # by a process of this command's own
+
+    def error(self) -> Exception | None:
+        """The agent's own exception, unless its class exists only where it was raised."""
+        with suppress(Exception):
+            return cloudpickle.loads(self.pickled)
+        return None
 
 
-def failure_of(error: Exception) -> Failure:
-    return Failure(cause_of(error), "".join(traceback.format_exception(error)), error)
+def failure_of(error: Exception | SystemExit) -> Failure:
+    if isinstance(error, SystemExit):
+        return Failure(f"The agent called exit({error.code!r}).")
+    pickled = b""
+    with suppress(Exception):
+        pickled = cloudpickle.dumps(error)
+    return Failure(cause_of(error), "".join(traceback.format_exception(error)), pickled)
 
 
 def cause_of(error: BaseException) -> str:

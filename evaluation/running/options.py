@@ -1,4 +1,4 @@
-"""How runs are carried out. None of this is part of an entry's identity."""
+"""How runs are carried out."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,12 +17,15 @@ class Options:
     device: str = "cpu"
     threads: int = 1
     fresh: bool = False
+    reuse: bool = False
     weights: bool = True
 
     def __post_init__(self) -> None:
         for name, count, most in (("jobs", self.jobs, MAX_JOBS), ("threads", self.threads, MAX_THREADS)):
             if not 1 <= count <= most:
                 raise UserError(f"{name} must lie in 1..{most}, not {count}.")
+        if self.fresh and self.reuse:
+            raise UserError("--fresh and --reuse ask for opposite things. Give one of them.")
         if self.device != "cpu" and not self.scheduler:
             _check_device(self.device)
 

@@ -1,31 +1,28 @@
 """What a user asks for, checked and named before anything is trained."""
 
-import math
+import inspect
 import os
-import re
+import sys
 from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
-from enum import Enum
 from itertools import islice
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kenyon.agents.interface import checked_settings, settings_of
-from kenyon.agents.registry import AgentFile, agent_name, load_agent, portable
-from kenyon.envs import UserError
-from kenyon.envs.catalogue import ENVIRONMENTS, full_env_id
-from kenyon.evaluation.running.source import agent_source, names_code
-from kenyon.evaluation.running.tasks import LastTask, task_defaults
-from kenyon.leaderboard.schema import Agent, Env
+from kenyon.agents.loading import Sources, load_object, names_code, user_modules
+from kenyon.agents.registry import BUILT_IN, agent_name, load_agent, target_of
+from kenyon.envs import DEFAULT_BACKBONE, UserError, catalogue
+from kenyon.envs.catalogue import Environment, find_env
+from kenyon.evaluation.protocols.protocol import Protocol, protocol_of
+from kenyon.evaluation.running.identity import as_json, code_label, digest_of, in_full
+from kenyon.leaderboard.schema import MAX_SEEDS, Agent, Env, ProtocolInfo, Reference
 
 DEFAULT_SEEDS = 5
-MAX_SEEDS = 1000
 MAX_SEED = 2**32 - 1
-LONGEST_DESCRIPTION = 500
-
-_TASK_NAMES = {"classes": "class-incremental", "scenes": "scene"}
 
 
 @dataclass(frozen=True)
@@ -35,64 +32,79 @@ class Request:
     seeds: int | Iterable[int] = DEFAULT_SEEDS
     agent_params: Mapping[str, Any] = field(default_factory=dict)
     env_params: Mapping[str, Any] = field(default_factory=dict)
+    suite_run: str | None = None
+
+
+@dataclass(frozen=True)
+class AgentPlan:
+    label: Agent  # what the entry says of it
+    target: str | type
+    settings: dict[str, Any]  # as they were given
+    sources: Sources
+    key: str
+    is_built_in: bool  # with no setting that brings in other code, so that the key tells all of it
+    unranked: str | None
+
+
+@dataclass(frozen=True)
+class EnvPlan:
+    label: Env
+    protocol: ProtocolInfo
+    environment: Environment
+    settings: dict[str, Any]  # as they were given
+    key: str
+    data_read: str | None  # a line on what was read
+    unranked: str | None
 
 
 @dataclass(frozen=True)
 class Plan:
-    """One entry to make. `env` and `agent` are its public identity; the rest is what a worker needs."""
+    """One entry to make."""
 
-    env: Env
-    agent: Agent
+    env: EnvPlan
+    agent: AgentPlan
     seeds: tuple[int, ...]
-    unranked: str | None
-    loadable: str | type | AgentFile
-    agent_settings: dict[str, Any]
-    env_settings: dict[str, Any]
-    # The agent's settings that differ from its defaults, as the entry shows them.
-    changed: dict[str, Any]
-    # Whether `env` and `agent` tell everything about the run, so that a saved result can stand for it.
-    reusable: bool
-    imports_torch: bool
+    suite_run: str | None = None
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.agent.is_built_in and self.env.environment.id in catalogue.BUILT_IN
+
+    @property
+    def title(self) -> str:
+        agent, env = ([f"{k}={v}" for k, v in part.label.changed.items()] for part in (self.agent, self.env))
+        return " ".join([self.agent.label.name, *agent, "on", self.env.label.id, *env])
 
 
-def make_plan(request: Request, tasks: LastTask, device: str = "cpu") -> Plan:
-    env_id, seeds = full_env_id(request.env), checked_seeds(request.seeds)
-    loadable = portable(request.agent)
-    cls, name = load_agent(loadable), agent_name(request.agent)
-    _check_pairing(cls, name, env_id)
-    defaults = {key: setting.default for key, setting in settings_of(cls).items()}
-    _check_owners(request, defaults.keys(), task_defaults(env_id).keys())
-    given = checked_settings(cls, request.agent_params)
-    settings = defaults | given
-    fingerprints = getattr(cls, "fingerprints", {})
-    params = {
-        key: fingerprints[key](value) if key in fingerprints else as_json(value)
-        for key, value in settings.items()
-    }
-    source = agent_source(cls, settings.values())
+class OpenProtocol:
+    """Keeps the protocol that was opened last, so that consecutive runs load their data once."""
 
-    env_settings = dict(request.env_params)
-    if isinstance(env_settings.get("data"), str | os.PathLike):
-        env_settings["data"] = Path(env_settings["data"]).expanduser().absolute()
-    elif env_settings.get("data") is not None:
-        raise UserError("data must be the path of a folder or an .npz file.")
-    task = tasks.open(env_id, env_settings, device)
-    return Plan(
-        env=Env(id=env_id, params=as_json(task.params), data=task.fingerprint),
-        agent=Agent(name=name, params=params, code=source.digest),
-        seeds=seeds,
-        unranked=getattr(cls, "unranked", None) or task.unranked,
-        loadable=loadable,
-        agent_settings=given,
-        env_settings=env_settings,
-        changed={
-            key: "PATH" if key in fingerprints else params[key]
-            for key, value in given.items()
-            if key not in defaults or as_json(value) != as_json(defaults[key])
-        },
-        reusable=source.complete and all(_is_plain(given[key]) for key in given.keys() - fingerprints),
-        imports_torch=source.imports_torch,
-    )
+    def __init__(self) -> None:
+        self._held: tuple[object, Protocol] | None = None
+
+    def of(self, environment: Environment, settings: dict[str, Any], device: str) -> Protocol:
+        key = (
+            environment.id,
+            [(name, id(v) if isinstance(v, Mapping) else repr(v)) for name, v in settings.items()],
+        )
+        if self._held is None or self._held[0] != key:
+            self._held = None  # free the old data before loading the new
+            self._held = (
+                key,
+                protocol_of(environment).open(environment, {**environment.settings, **settings}, device),
+            )
+        return self._held[1]
+
+
+def make_plan(request: Request, opened: OpenProtocol, device: str = "cpu") -> Plan:
+    environment, seeds = find_env(request.env), checked_seeds(request.seeds)
+    agent = _plan_agent(request, environment)
+    settings = dict(request.env_params)
+    if isinstance(settings.get("data"), str | os.PathLike):
+        settings["data"] = Path(settings["data"]).expanduser().absolute()
+    protocol = opened.of(environment, settings, device)
+    protocol.check_seeds(seeds)
+    return Plan(_plan_env(environment, settings, protocol), agent, seeds, request.suite_run)
 
 
 def checked_seeds(seeds: int | Iterable[int]) -> tuple[int, ...]:
@@ -109,38 +121,97 @@ def checked_seeds(seeds: int | Iterable[int]) -> tuple[int, ...]:
     return tuple(map(int, listed))
 
 
-def as_json(value: Any) -> Any:
-    """A setting as an entry shows it: no folder, and no address in memory."""
-    if isinstance(value, np.generic | np.ndarray):
-        return as_json(value.tolist())
-    if isinstance(value, Enum):
-        return as_json(value.value)
-    if isinstance(value, set | frozenset):
-        return sorted(map(as_json, value), key=repr)
-    if isinstance(value, Mapping):
-        return {str(key): as_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [as_json(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    if isinstance(value, PurePath) or (
-        isinstance(value, str) and (names_code(value) or Path(value).is_absolute())
-    ):
-        return Path(value).name
-    if isinstance(value, None | bool | int | float | str):
-        return value
-    return getattr(value, "__qualname__", None) or re.sub(r" at 0x\w+", "", repr(value))[:LONGEST_DESCRIPTION]
+def env_defaults(env_id: str) -> dict[str, Any]:
+    environment = find_env(env_id)
+    return protocol_of(environment).defaults_of(environment)
 
 
-def _is_plain(value: Any) -> bool:
-    """False for an object or a file, whose content the entry does not hold."""
-    if isinstance(value, dict):
-        return all(map(_is_plain, value.values()))
-    if isinstance(value, list | tuple):
-        return all(map(_is_plain, value))
-    if isinstance(value, str):
-        return not os.path.isfile(value) and (names_code(value) or os.sep not in value)  # noqa: PTH113
-    return isinstance(value, None | bool | int | float | Enum)
+def _plan_agent(request: Request, environment: Environment) -> AgentPlan:
+    target, sources = target_of(request.agent), Sources()
+    with sources.importing():
+        cls, name = load_agent(request.agent), agent_name(request.agent)
+        _check_pairing(cls, name, environment)
+        defaults = {key: setting.default for key, setting in settings_of(cls).items()}
+        _check_owners(request, defaults.keys(), env_defaults(environment.id).keys())
+        given = checked_settings(cls, request.agent_params)
+        settings = defaults | given
+        for code in filter(names_code, settings.values()):
+            if ".py:" in code or Path(code.partition(":")[0].partition(".")[0] + ".py").is_file():
+                with suppress(UserError):  # it may be mere text. If not, the agent will say what is wrong
+                    load_object(code)
+        fingerprints = getattr(cls, "fingerprints", {})
+        params = {key: fingerprints.get(key, as_json)(value) for key, value in settings.items()}
+        own_file = user_modules().get(cls.__module__)
+        texts = {own_file: own_file.read_bytes()} if own_file and own_file.is_file() else {}
+        texts |= sources.texts
+        # No file tells what a class does that was made in a notebook or inside a function.
+        findable = getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls
+        described = isinstance(target, str) or (findable and (texts or cls.__module__ != "__main__"))
+        program = f"{cls.__module__}:{cls.__qualname__}" if described else in_full(cls)
+        # A default that is an object is part of the code.
+        values = {
+            key: value
+            for key, value in settings.items()
+            if isinstance(value, str | Path | list | tuple | dict)
+        }
+        key = digest_of(
+            repr((name, program, in_full(values), in_full(request.agent_params), params, in_full(texts)))
+        )
+
+    built_in = BUILT_IN.get(name)
+    version, doc = getattr(cls, "version", None), inspect.cleandoc(cls.__doc__ or "")
+    label = Agent(
+        name=name,
+        params=params,
+        changed={
+            k: params[k] for k in given if k not in defaults or as_json(given[k]) != as_json(defaults[k])
+        },
+        code=None if built_in else code_label(texts.values()),
+        version=version if isinstance(version, int) else None,
+        display_name=str(vars(cls).get("display_name") or name),
+        description=built_in.description if built_in else doc.partition("\n")[0],
+        reference=str(vars(cls).get("reference", "")),
+    )
+    plain = all(
+        isinstance(value, None | bool | int | float | str | list | Path) for value in settings.values()
+    )
+    is_built_in = bool(built_in) and plain and not any(map(names_code, settings.values()))
+    return AgentPlan(
+        label, target, dict(request.agent_params), sources, key, is_built_in, getattr(cls, "unranked", None)
+    )
+
+
+def _plan_env(environment: Environment, given: dict[str, Any], protocol: Protocol) -> EnvPlan:
+    usual, dataset = protocol.defaults_of(environment), protocol.dataset
+    settings = usual | given
+    for owner in protocol.declared(environment):
+        settings = owner.checked(settings)
+    settings, usual = protocol.in_effect(settings), protocol.in_effect(usual)
+    other_data = False
+    if dataset is not None:
+        own = environment.parts.get("data_set")
+        is_own = dataset.name is not None and dataset.name == getattr(own, "name", own)
+        other_data = settings.pop("data", None) is not None and own is not None and not is_own
+        settings["backbone"] = dataset.backbone
+        usual["backbone"] = dataset.backbone and environment.parts.get("default_backbone", DEFAULT_BACKBONE)
+    params, fingerprint = as_json(settings), protocol.fingerprint()
+    label = Env(
+        id=environment.id,
+        params=params,
+        data=fingerprint,
+        changed={name: value for name, value in params.items() if value != as_json(usual[name])},
+        description=environment.description,
+        other_data=other_data,
+        references=[
+            Reference(method=figure.method, value=figure.value, source=figure.source)
+            for figure in environment.published
+            if not other_data and figure.settings.items() <= params.items()
+        ],
+    )
+    key = digest_of(repr((label.model_dump_json(), in_full(settings), protocol.info().model_dump_json())))
+    return EnvPlan(
+        label, protocol.info(), environment, given, key, dataset and dataset.description, protocol.unranked()
+    )
 
 
 def _check_owners(request: Request, of_agent: Set[str], of_env: Set[str]) -> None:
@@ -150,8 +221,10 @@ def _check_owners(request: Request, of_agent: Set[str], of_env: Set[str]) -> Non
         raise UserError(f"{name} is a setting of the agent: use --set, or agent_params in Python.")
 
 
-def _check_pairing(cls: type, name: str, env_id: str) -> None:
-    task = ENVIRONMENTS[env_id].task
-    if task not in getattr(cls, "tasks", _TASK_NAMES):
-        other = "kenyon/SceneDetection-v0" if task == "classes" else "kenyon/SplitDigits-v0"
-        raise UserError(f"{name} does not do {_TASK_NAMES[task]} tasks such as {env_id}. Try it on {other}.")
+def _check_pairing(cls: type, name: str, environment: Environment) -> None:
+    needed, tasks = protocol_of(environment).name, getattr(cls, "tasks", None)
+    if tasks is not None and needed not in tasks:
+        does = tasks if isinstance(tasks, str) else " and ".join(sorted(tasks))
+        raise UserError(
+            f"{name} does {does}, and {environment.id} asks for {needed}. `kenyon list` shows both."
+        )

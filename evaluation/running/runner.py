@@ -9,17 +9,27 @@ from pathlib import Path
 from typing import Any
 
 from kenyon.envs import UserError
-from kenyon.evaluation.running.display import Display, title_of
+from kenyon.evaluation.running.cluster import run_on_cluster
+from kenyon.evaluation.running.command import command_of
+from kenyon.evaluation.running.display import Display
 from kenyon.evaluation.running.failure import Failure
+from kenyon.evaluation.running.identity import digest_of, hardware, installation
 from kenyon.evaluation.running.options import Options
-from kenyon.evaluation.running.plan import DEFAULT_SEEDS, Plan, Request, make_plan
-from kenyon.evaluation.running.provenance import provenance
-from kenyon.evaluation.running.saved import FileCheckpoint, SavedRuns, SeedResult
-from kenyon.evaluation.running.tasks import LastTask
-from kenyon.evaluation.running.workers import Job, run_jobs
+from kenyon.evaluation.running.plan import DEFAULT_SEEDS, OpenProtocol, Plan, Request, make_plan
+from kenyon.evaluation.running.processes import Finished, run_in_processes
+from kenyon.evaluation.running.saved import (
+    FINISHED,
+    UNFINISHED,
+    Evidence,
+    FileCheckpoint,
+    SavedSeeds,
+    SeedResult,
+)
+from kenyon.evaluation.running.seed import Job
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.statistics import summarise
-from kenyon.leaderboard.store import entry_name
+from kenyon.leaderboard.store import save_entry
+
+_MIXED = "Its seeds ran different code or libraries, so they make no entry. Run it again on one installation."
 
 
 @dataclass
@@ -27,7 +37,8 @@ class Result:
     """What became of a plan: an entry, or the failure of each seed that stood in its way."""
 
     plan: Plan
-    saved: SavedRuns | None
+    saved: SavedSeeds | None
+    suite_runs: list[str] = field(default_factory=list)
     seeds: dict[int, SeedResult] = field(default_factory=dict)
     failures: dict[int, Failure] = field(default_factory=dict)
     entry: Entry | None = None
@@ -36,14 +47,14 @@ class Result:
     def problem(self) -> str:
         seed = min(self.failures)
         others = f" and {len(self.failures) - 1} more" if len(self.failures) > 1 else ""
-        return f"{title_of(self.plan)} failed on seed {seed}{others}: {self.failures[seed].cause}"
+        return f"{self.plan.title} failed on seed {seed}{others}: {self.failures[seed].cause}"
 
     def entry_or_raise(self) -> Entry:
         if self.entry:
             return self.entry
         failure = self.failures[min(self.failures)]
-        error = failure.error or UserError(self.problem())
-        if not failure.error:
+        error = failure.error() or UserError(self.problem())
+        if failure.trace:
             error.add_note(failure.trace)
         raise error
 
@@ -61,16 +72,17 @@ def evaluate(
     device: str = "cpu",
     threads: int = 1,
     fresh: bool = False,
+    reuse: bool = False,
     progress: bool = False,
 ) -> Entry:
-    """Evaluate an agent, given as a class or by name, and return its entry.
+    """Evaluate an agent, given as a class or by name, on the environment with this id, and return its entry.
 
-    `seeds` is a count or a list. With `out`, the entry and weights are saved in that folder, and seeds
-    that are already there are not run again, unless `fresh` is set.
+    `seeds` is a count or a list. With `out`, the entry and weights are saved in that folder, and an
+    interrupted run resumes. Finished runs there are reused for built-in agents, and with `reuse` for your
+    own. `fresh` runs everything again. `jobs` seeds run at once, each with `threads` threads.
     """
-    runner = Runner(
-        Options(None if out is None else Path(out), jobs, scheduler, device, threads, fresh), progress
-    )
+    folder = None if out is None else Path(out).expanduser()
+    runner = Runner(Options(folder, jobs, scheduler, device, threads, fresh, reuse), progress)
     plan = runner.plan(Request(env, agent, seeds, agent_params or {}, env_params or {}))
     return runner.run([plan])[0].entry_or_raise()
 
@@ -79,99 +91,178 @@ class Runner:
     def __init__(self, options: Options, progress: bool = False) -> None:
         self.options = options
         self.display = Display(quiet=not progress)
-        self._tasks = LastTask()
+        self._opened = OpenProtocol()
+        self._told: set[str] = set()
+        installation()  # taken now, while the files are those that were imported
 
     def plan(self, request: Request) -> Plan:
         """Check a request and embed its data, here and once, before any worker needs it."""
-        return make_plan(request, self._tasks, self.options.device)
+        plan = make_plan(request, self._opened, self.options.device)
+        if (line := plan.env.data_read) and line not in self._told:
+            self._told.add(line)
+            self.display.note(line)
+        return plan
 
     def run(self, plans: list[Plan], options: Options | None = None) -> list[Result]:
         """A result for each plan. A plan that is listed twice runs once."""
         options = options or self.options
-        keys = [(entry_name(plan.env, plan.agent), plan.agent.code, plan.seeds) for plan in plans]
-        results = {key: _resumed(plan, options) for key, plan in dict(zip(keys, plans, strict=True)).items()}
+        keys = [(run_key(plan, options), plan.seeds) for plan in plans]
+        results: dict[object, Result] = {}
+        for key, plan in zip(keys, plans, strict=True):
+            result = results.setdefault(key, Result(plan, _saved_seeds(plan, key[0], options)))
+            result.suite_runs += [plan.suite_run] if plan.suite_run else []
+        self._resume([result for result in results.values() if result.saved], options)
+
         jobs, owners = [], []
         for result in results.values():
-            missing = [seed for seed in result.plan.seeds if seed not in result.seeds]
-            if reused := len(result.plan.seeds) - len(missing):
-                self.display.note(f"{title_of(result.plan)}: reusing {reused} finished seed(s)")
-            for seed in missing:
-                checkpoint = result.saved.checkpoint(seed) if result.saved else FileCheckpoint(None)
-                jobs.append(Job(result.plan, seed, checkpoint, options.weights and bool(result.saved)))
+            plan, saved = result.plan, result.saved
+            if result.seeds:
+                self.display.note(f"{plan.title}: reusing {len(result.seeds)} finished seed(s)")
+            for seed in (seed for seed in plan.seeds if seed not in result.seeds):
+                checkpoint = saved.checkpoint(seed) if saved else FileCheckpoint(None)
+                jobs.append(
+                    Job(
+                        plan,
+                        seed,
+                        options.device,
+                        options.threads,
+                        checkpoint,
+                        options.weights and bool(saved),
+                    )
+                )
                 owners.append(result)
             self._finish_if_complete(result, options)
 
-        finished = run_jobs(jobs, options, self._tasks, self._report)
-        with self.display.counting(len(jobs)), closing(finished):
+        with self.display.counting(len(jobs)), closing(self._start(jobs, options)) as finished:
             for index, outcome in finished:
-                job, result = jobs[index], owners[index]
+                seed, result = jobs[index].seed, owners[index]
+                title = f"{result.plan.title}, seed {seed}"
                 if isinstance(outcome, Failure):
-                    result.failures[job.seed] = outcome
-                    self.display.finished(f"{_name(job)}: failed")
+                    result.failures[seed] = outcome
+                    self.display.finished(f"{title}: failed")
                     continue
-                saved = result.saved.save_seed(outcome.result, outcome.weights) if result.saved else None
-                result.seeds[job.seed] = saved or outcome.result
-                self.display.finished(f"{_name(job)}: {_headline(outcome.result.metrics)}")
+                if result.saved:
+                    result.saved.save(*outcome)
+                result.seeds[seed] = outcome[0]
+                metrics, name = outcome[0].metrics, result.plan.env.protocol.ranked_by
+                self.display.finished(f"{title}: {name} {metrics[name]:.4g} in {metrics['seconds']:.1f} s")
                 self._finish_if_complete(result, options)
         return [results[key] for key in keys]
 
+    def _start(self, jobs: list[Job], options: Options) -> Finished:
+        if jobs and options.scheduler:
+            return run_on_cluster(jobs, options.scheduler)
+        return run_in_processes(jobs, options.jobs, self._opened, self._report)
+
     def _report(self, job: Job, fraction: float, status: str) -> None:
-        self.display.running(f"{job.plan.agent.name}, seed {job.seed}: {status}", fraction)
+        self.display.running(f"{job.plan.agent.label.name}, seed {job.seed}: {status}", fraction)
+
+    def _resume(self, results: list[Result], options: Options) -> None:
+        """Take up saved work. Outside code can depend on anything, so it must first repeat its opening."""
+        replays: list[tuple[Result, Job, list[str]]] = []
+        for result in results:
+            plan, evidence = result.plan, _take_saved(result, options)
+            on_trust = plan.is_built_in or (options.reuse and len(result.seeds) == len(plan.seeds))
+            if evidence and not on_trust:
+                seed, saved = max(evidence.items(), key=lambda item: len(item[1].opening))
+                job = Job(plan, seed, options.device, options.threads, replayed_stages=len(saved.opening))
+                replays.append((result, job, saved.opening))
+        with closing(self._start([job for _, job, _ in replays], options)) as finished:
+            for index, opening in finished:
+                result, _, expected = replays[index]
+                if opening != expected and result.saved:
+                    self.display.note(
+                        f"{result.plan.title} no longer gives its saved answers, so it starts again"
+                    )
+                    result.seeds.clear()
+                    result.saved.forget(UNFINISHED, FINISHED)
 
     def _finish_if_complete(self, result: Result, options: Options) -> None:
-        plan, saved = result.plan, result.saved
-        if not result.seeds.keys() >= set(plan.seeds):
+        plan = result.plan
+        if len(result.seeds) < len(plan.seeds):
             return
-        result.entry = _entry(plan, result.seeds, options)
-        if saved is None:
+        if _are_mixed(list(result.seeds.values())):
+            result.failures[plan.seeds[0]] = Failure(_MIXED)
+            if result.saved:
+                result.saved.forget(UNFINISHED, FINISHED)
             return
-        stored = saved.current_entry()
-        if stored and stored.runs == result.entry.runs and stored.metrics == result.entry.metrics:
-            result.entry, result.path = stored, saved.entry_path
-        elif saved.save_entry(result.entry):
-            result.path = saved.entry_path
-        else:
-            self.display.note(
-                f"Not saved: {saved.entry_path} has more seeds. Use another --out to keep both."
-            )
+        result.entry = _entry(result, options)
+        if result.entry.unranked:
+            self.display.note(f"{plan.title} is unranked: {result.entry.unranked}")
+        if result.saved and options.out:
+            result.path = save_entry(result.entry, options.out)
+            result.saved.finish(plan.seeds)
 
 
-def _resumed(plan: Plan, options: Options) -> Result:
-    if options.out is None:
-        return Result(plan, None)
-    _check_writable(options.out)
-    saved = SavedRuns(options.out, plan)
-    if options.fresh:
-        saved.forget_progress()
-        return Result(plan, saved)
-    return Result(plan, saved, saved.finished_seeds())
+def run_key(plan: Plan, options: Options) -> str:
+    """Equal only for two runs of the same thing in the same way."""
+    place = options.scheduler, hardware(options.device), options.threads
+    return digest_of(repr((plan.env.key, plan.agent.key, installation(), place)))
 
 
-def _check_writable(folder: Path) -> None:
+def _saved_seeds(plan: Plan, key: str, options: Options) -> SavedSeeds | None:
+    if (folder := options.out) is None:
+        return None
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise UserError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from error
+    return SavedSeeds(folder.absolute(), key, [plan.env.label.id.rpartition("/")[2], plan.agent.label.name])
 
 
-def _entry(plan: Plan, results: dict[int, SeedResult], options: Options) -> Entry:
-    seeds = [results[seed] for seed in plan.seeds]
-    return Entry(
-        env=plan.env,
-        agent=plan.agent,
-        seeds=list(plan.seeds),
-        metrics={name: summarise(seed.metrics[name] for seed in seeds) for name in seeds[0].metrics},
-        runs=[seed.run for seed in seeds],  # type: ignore[arg-type]
-        provenance=provenance(plan, options.device, options.threads),
-        unranked=plan.unranked,
+def _take_saved(result: Result, options: Options) -> dict[int, Evidence]:
+    """Fill in the seeds that are done, and give the evidence of those and of the interrupted ones."""
+    plan, saved = result.plan, result.saved
+    assert saved
+    if options.fresh:
+        saved.forget(UNFINISHED, FINISHED)
+    elif not (plan.is_built_in or options.reuse):
+        saved.forget(FINISHED)  # or a later --reuse could join them to the seeds of this run
+    evidence: dict[int, Evidence] = {}
+    for seed in plan.seeds:
+        done = saved.result(seed, UNFINISHED, options.weights) or saved.result(
+            seed, FINISHED, options.weights
+        )
+        if done:
+            result.seeds[seed] = done
+        if found := done or saved.interrupted(seed):
+            evidence[seed] = found
+    if not plan.is_built_in and not all(
+        found.opening and found.files_are_unchanged() for found in evidence.values()
+    ):
+        saved.forget(UNFINISHED, FINISHED)
+        result.seeds.clear()
+        return {}
+    return evidence
+
+
+def _are_mixed(seeds: list[SeedResult]) -> bool:
+    """Whether two seeds ran on unlike workers, or a module that is loaded late was edited between them."""
+    files = {item for seed in seeds for item in seed.files.items()}
+    return len({seed.installation for seed in seeds}) > 1 or len(files) > len(dict(files))
+
+
+def _entry(result: Result, options: Options) -> Entry:
+    plan = result.plan
+    seeds = [result.seeds[seed] for seed in plan.seeds]
+    reasons = [
+        plan.agent.unranked,
+        plan.env.unranked,
+        *(reason for seed in seeds for reason in seed.unranked),
+    ]
+    latest = max(
+        (seed.run.provenance for seed in seeds if seed.run.provenance), key=lambda made: made.finished or ""
     )
-
-
-def _name(job: Job) -> str:
-    return f"{title_of(job.plan)}, seed {job.seed}"
-
-
-def _headline(metrics: dict[str, float]) -> str:
-    name = "r_max" if "r_max" in metrics else "final_accuracy"
-    return f"{name} {metrics[name]:.4g} in {metrics['seconds']:.1f} s"
+    return Entry.of(
+        env=plan.env.label,
+        agent=plan.agent.label,
+        protocol=plan.env.protocol,
+        runs=[seed.run for seed in seeds],
+        values={name: [seed.metrics[name] for seed in seeds] for name in seeds[0].metrics},
+        provenance=latest.model_copy(
+            update={"command": command_of(plan, plan.seeds, options.device, options.threads)}
+        ),
+        unranked="; ".join(dict.fromkeys(str(reason) for reason in reasons if reason)) or None,
+        suite_runs=sorted(set(result.suite_runs)),
+    )

@@ -3,138 +3,134 @@
 import hashlib
 import json
 from contextlib import suppress
-from importlib.metadata import version
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import safetensors
 import safetensors.numpy
 from pydantic import BaseModel, ValidationError
 
-from kenyon.data.files import write_atomically
+from kenyon.agents.loading import planned_files, user_modules
+from kenyon.envs import write_atomically
 from kenyon.evaluation.protocols.trial import Arrays
-from kenyon.evaluation.running.plan import Plan
-from kenyon.leaderboard.errors import EntryError
-from kenyon.leaderboard.schema import ClassRun, Entry, SceneRun
-from kenyon.leaderboard.store import entry_path, read_entry, save_entry
+from kenyon.evaluation.running.identity import digest_of, file_digest
+from kenyon.leaderboard.schema import ClassRun, Run, SceneRun
+from kenyon.leaderboard.store import file_name
 
-PROGRESS_FOLDER = ".progress"
+# Of entries that are not complete yet, and of those that are. Both hold run keys, so they stay on this machine.
+UNFINISHED, FINISHED = ".progress", ".finished"
 
 
-class SeedResult(BaseModel):
+class Evidence(BaseModel):
+    """By which saved work is known to be this program's."""
+
+    opening: list[str]  # digests of its first answers
+    files: dict[str, str | None]  # the digest of each of the user's modules that was loaded
+
+    def files_are_unchanged(self) -> bool:
+        return all(file_digest(Path(path)) == digest for path, digest in self.files.items())
+
+
+class SeedResult(Evidence):
     metrics: dict[str, float]
-    run: ClassRun | SceneRun
+    run: ClassRun | SceneRun | Run
+    unranked: list[str]
+    installation: str
+    has_weights: bool = False
 
 
+def files_in_use() -> dict[str, str | None]:
+    """The user's modules that the run key may not hold: those that were loaded late, or before the run."""
+    return {str(path): file_digest(path) for path in set(user_modules().values()) - planned_files()}
+
+
+@dataclass(frozen=True)
 class FileCheckpoint:
-    """Progress within a seed as one safetensors file. With no path, nothing is kept."""
+    """Progress within a seed as one file. With no path, nothing is kept."""
 
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
+    path: Path | None
 
     def save(self, progress: dict[str, Any], arrays: Arrays) -> None:
-        if self._path:
-            write_atomically(self._path, safetensors.numpy.save(arrays, {"progress": json.dumps(progress)}))
-
-    def rescue(self, weights: Arrays) -> Path | None:
-        if not self._path:
-            return None
-        path = self._path.parents[1] / f"{self._path.stem}_rescued.safetensors"
-        write_atomically(path, safetensors.numpy.save(weights))
-        return path
+        if self.path:
+            header = json.dumps(progress | {"files": files_in_use()}).encode()
+            _write_sealed(self.path, header + b"\n" + safetensors.numpy.save(arrays))
 
     def load(self) -> tuple[dict[str, Any], Arrays] | None:
-        if not self._path:
+        if not self.path or not (content := _read_sealed(self.path)):
             return None
-        try:
-            with safetensors.safe_open(self._path, "numpy") as file:
-                names = file.keys()
-                return json.loads(file.metadata()["progress"]), {
-                    name: file.get_tensor(name) for name in names
-                }
-        except (FileNotFoundError, safetensors.SafetensorError):
+        header, _, arrays = content.partition(b"\n")
+        return json.loads(header), safetensors.numpy.load(arrays)
+
+    def rescue(self, weights: Arrays) -> Path | None:
+        if not self.path:
             return None
+        content = safetensors.numpy.save(weights)
+        path = self.path.parents[1] / f"rescued_{digest_of(content)[:12]}.safetensors"
+        write_atomically(path, content)
+        return path
 
 
-class SavedRuns:
-    """One plan's files in an output folder. Their names change with the settings, data, code and version."""
+class SavedSeeds:
+    """The files of one run key in an output folder."""
 
-    def __init__(self, folder: Path, plan: Plan) -> None:
-        self._folder, self._plan = folder, plan
-        self.entry_path = entry_path(folder, plan.env, plan.agent)
-        code = hashlib.sha256(f"{plan.agent.code} {version('kenyon')}".encode()).hexdigest()[:8]
-        self._stem = f"{self.entry_path.stem}_{code}"
+    def __init__(self, folder: Path, key: str, words: list[str]) -> None:
+        self._folder, self._key, self._words = folder, key[:32], words
 
     def checkpoint(self, seed: int) -> FileCheckpoint:
-        return FileCheckpoint(self._progress(seed, "checkpoint") if self._plan.reusable else None)
+        return FileCheckpoint(self._path(UNFINISHED, seed, "checkpoint"))
 
-    def current_entry(self) -> Entry | None:
-        """The entry on disk, if this very plan made it."""
-        entry = self._stored_entry()
-        if entry and self._plan.reusable and entry.provenance.versions.get("kenyon") == version("kenyon"):
-            return entry if (entry.env, entry.agent) == (self._plan.env, self._plan.agent) else None
+    def interrupted(self, seed: int) -> Evidence | None:
+        saved = self.checkpoint(seed).load()
+        return saved and Evidence.model_validate(saved[0])
+
+    def result(self, seed: int, stage: str, needs_weights: bool) -> SeedResult | None:
+        """A seed that is done, whole, and has its weights if they are wanted."""
+        with suppress(ValidationError):
+            result = SeedResult.model_validate_json(_read_sealed(self._path(stage, seed, "result")))
+            name = result.run.weights
+            if name and name == self._weights_name(seed, file_digest(self._folder / name) or ""):
+                return result
+            result.run = result.run.model_copy(update={"weights": None})
+            return None if needs_weights and result.has_weights else result
         return None
 
-    def finished_seeds(self) -> dict[int, SeedResult]:
-        """The plan's seeds that are done, and any others that its entry holds."""
-        results = _seeds_of(self.current_entry())
-        for seed in self._plan.seeds if self._plan.reusable else ():
-            with suppress(FileNotFoundError, ValidationError):
-                results[seed] = SeedResult.model_validate_json(self._progress(seed, "result").read_bytes())
-        return results
-
-    def save_seed(self, result: SeedResult, weights: bytes | None) -> SeedResult:
+    def save(self, result: SeedResult, weights: bytes | None) -> None:
         seed = result.run.seed
         if weights is not None:
-            name = f"{self._stem}_seed{seed}.safetensors"
+            # Named by their content, so that no run overwrites another's.
+            name = self._weights_name(seed, digest_of(weights))
             write_atomically(self._folder / name, weights)
-            result = SeedResult(metrics=result.metrics, run=result.run.model_copy(update={"weights": name}))
-        if self._plan.reusable:
-            write_atomically(self._progress(seed, "result"), result.model_dump_json().encode())
-        self._progress(seed, "checkpoint").unlink(missing_ok=True)
-        return result
+            result.run = result.run.model_copy(update={"weights": name})
+        _write_sealed(self._path(UNFINISHED, seed, "result"), result.model_dump_json().encode())
+        self._path(UNFINISHED, seed, "checkpoint").unlink(missing_ok=True)
 
-    def save_entry(self, entry: Entry) -> bool:
-        """False where an entry with more seeds stays in its place. The seeds are then kept for later."""
-        old = self._stored_entry()
-        # An entry of this plan with other seeds may be replaced, but its seeds are kept for later.
-        others = [
-            result for seed, result in _seeds_of(self.current_entry()).items() if seed not in entry.seeds
-        ]
-        if old and len(old.seeds) <= len(entry.seeds):
-            for result in others:
-                self.save_seed(result, weights=None)
-        if read_entry(save_entry(entry, self._folder)) != entry:
-            return False
-        self.forget_progress()
-        for name in _weight_files(old) - _weight_files(entry) - {result.run.weights for result in others}:
-            if name.startswith(self.entry_path.stem):
-                (self._folder / name).unlink(missing_ok=True)
-        return True
+    def finish(self, seeds: tuple[int, ...]) -> None:
+        (self._folder / FINISHED).mkdir(exist_ok=True)
+        for seed in seeds:
+            with suppress(FileNotFoundError):  # it was reused, or another command has moved it
+                self._path(UNFINISHED, seed, "result").replace(self._path(FINISHED, seed, "result"))
 
-    def forget_progress(self) -> None:
-        for seed in self._plan.seeds:
-            for kind in ("result", "checkpoint"):
-                self._progress(seed, kind).unlink(missing_ok=True)
+    def forget(self, *stages: str) -> None:
+        """Only what resuming would use. Entries and weights stay."""
+        for stage in stages:
+            for path in (self._folder / stage).glob(f"{self._key}_*"):
+                path.unlink(missing_ok=True)
 
-    def _stored_entry(self) -> Entry | None:
-        try:
-            return read_entry(self.entry_path)
-        except EntryError:
-            return None
+    def _weights_name(self, seed: int, digest: str) -> str:
+        return f"{file_name([*self._words, f'seed{seed}'], digest)}.safetensors"
 
-    def _progress(self, seed: int, kind: str) -> Path:
-        return self._folder / PROGRESS_FOLDER / f"{self._stem}_seed{seed}.{kind}"
+    def _path(self, stage: str, seed: int, kind: str) -> Path:
+        return self._folder / stage / f"{self._key}_seed{seed}.{kind}"
 
 
-def _seeds_of(entry: Entry | None) -> dict[int, SeedResult]:
-    if entry is None:
-        return {}
-    metrics = [
-        {name: metric.values[i] for name, metric in entry.metrics.items()} for i in range(len(entry.seeds))
-    ]
-    return {seed: SeedResult(metrics=metrics[i], run=entry.runs[i]) for i, seed in enumerate(entry.seeds)}
+def _write_sealed(path: Path, content: bytes) -> None:
+    write_atomically(path, hashlib.sha256(content).digest() + content)
 
 
-def _weight_files(entry: Entry | None) -> set[str]:
-    return {run.weights for run in entry.runs if run.weights} if entry else set()
+def _read_sealed(path: Path) -> bytes:
+    """Empty where the file is missing or damaged: either way its work is done again."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        seal, content = file.read(hashlib.sha256().digest_size), file.read()
+        if hashlib.sha256(content).digest() == seal:
+            return content
+    return b""

@@ -1,75 +1,136 @@
 """Running one seed of one plan, the same way in whichever process it lands."""
 
-import importlib
-import random
+import json
+import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
 import numpy as np
+import safetensors.numpy
 from threadpoolctl import threadpool_limits
 
-from kenyon.agents.interface import build_agent
+from kenyon.agents.interface import build_agent, checked_settings
 from kenyon.agents.registry import load_agent
 from kenyon.envs import UserError
-from kenyon.evaluation.protocols.trial import Checkpoint, Outcome, Trial
-from kenyon.evaluation.running.plan import Plan
-from kenyon.evaluation.running.tasks import Task
+from kenyon.evaluation.measuring.optional_methods import summary_of, weights_of
+from kenyon.evaluation.protocols.protocol import Outcome, Protocol
+from kenyon.evaluation.protocols.trial import ReplayOver, Trial
+from kenyon.evaluation.running.command import command_of
+from kenyon.evaluation.running.identity import hardware, installation, versions
+from kenyon.evaluation.running.plan import OpenProtocol, Plan
+from kenyon.evaluation.running.saved import FileCheckpoint, SeedResult, files_in_use
+from kenyon.leaderboard.schema import Provenance
+
+Report = Callable[[float, str], None]
 
 
-def seed_globals(seed: int, stage: int | None = None) -> None:
-    """Seed Python's, NumPy's and, if it is in use, torch's global generator."""
-    if stage is not None:
-        seed = int(np.random.SeedSequence([seed, stage, 1]).generate_state(1)[0])
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
+@dataclass(frozen=True)
+class Job:
+    plan: Plan
+    seed: int
+    device: str = "cpu"
+    threads: int = 1
+    checkpoint: FileCheckpoint = FileCheckpoint(None)  # noqa: RUF009
+    keeps_weights: bool = False
+    replayed_stages: int | None = None  # where given, the job only gives the digests of that many stages
 
+    def open(self, opened: OpenProtocol) -> Protocol:
+        env = self.plan.env
+        protocol = opened.of(env.environment, env.settings, self.device)
+        if protocol.fingerprint() != env.label.data:
+            raise UserError("The data changed while the runs went on. Run the command again.")
+        return protocol
 
-@contextmanager
-def trial_of(
-    plan: Plan,
-    seed: int,
-    checkpoint: Checkpoint,
-    report: Callable[[float, str], None],
-    device: str,
-    threads: int,
-) -> Iterator[Trial]:
-    # Importing torch takes seconds, so it is seeded only for agents that use it.
-    if plan.imports_torch:
-        importlib.import_module("torch")
-    cls = load_agent(plan.loadable)
+    def __call__(self, opened: OpenProtocol, report: Report) -> Any:
+        """The seed's result and its weights, or the replayed digests."""
+        protocol = self.open(opened)
+        with self.trial(report) as trial:
+            with suppress(ReplayOver):
+                outcome = protocol.run(trial)
+                trial.record(np.frombuffer(json.dumps(outcome.metrics, default=float).encode(), np.uint8))
+            if self.replayed_stages:
+                return trial.opening
+            result, weights = self._result(protocol, trial, outcome), weights_of(outcome.agent)
+        result.has_weights = bool(weights)
+        return result, safetensors.numpy.save(weights) if weights and self.keeps_weights else None
 
-    def make_agent(observation_space: Any, action_space: Any) -> Any:
-        had_torch = "torch" in sys.modules
-        seed_globals(seed)
-        agent = build_agent(
-            cls, observation_space, action_space, seed=seed, device=device, settings=plan.agent_settings
+    @contextmanager
+    def trial(self, report: Report) -> Iterator[Trial]:
+        """Call it only in a process of the job's own: it seeds the global generators and limits the threads."""
+        agent = self.plan.agent
+
+        def build(observation_space: Any, action_space: Any) -> Any:
+            spaces = observation_space, action_space
+            return build_agent(cls, *spaces, seed=self.seed, device=self.device, settings=settings)
+
+        def prepare_torch(torch: Any) -> None:
+            torch.set_num_threads(self.threads)
+            torch.manual_seed(trial.global_seed if trial else self.seed)
+
+        # Sums depend on how threads share them, so the count is fixed, for libraries that load later too.
+        os.environ |= {f"{name}_NUM_THREADS": str(self.threads) for name in ("OMP", "OPENBLAS", "MKL")}
+        trial: Trial | None = None
+        with agent.sources.importing(), _once_torch_is_there(prepare_torch):
+            Trial(
+                self.seed, build, self.checkpoint, report
+            )  # seeds whatever the agent's files draw on import
+            cls = load_agent(agent.target)
+            settings = checked_settings(cls, agent.settings)
+            threadpool_limits(self.threads)
+            yield (trial := Trial(self.seed, build, self.checkpoint, report, self.replayed_stages))
+
+    def _result(self, protocol: Protocol, trial: Trial, outcome: Outcome) -> SeedResult:
+        if not trial.memory and "memory_bytes" not in (metric.name for metric in protocol.metrics):
+            trial.weigh(outcome.agent)
+        metrics = outcome.metrics | {"memory_bytes": sum(trial.memory.values()), "seconds": trial.seconds}
+        if unlike := metrics.keys() ^ {metric.name for metric in protocol.info().metrics}:
+            raise UserError(
+                f"The protocol's run and its declared metrics differ in {', '.join(sorted(unlike))}."
+            )
+        now = datetime.now(UTC)
+        provenance = Provenance(
+            versions=versions(),
+            hardware=hardware(self.device),
+            date=now.date().isoformat(),
+            finished=now.isoformat(timespec="microseconds"),
+            device=self.device,
+            threads=self.threads,
+            command=command_of(self.plan, (self.seed,), self.device, self.threads),
         )
-        if had_torch or "torch" not in sys.modules:
-            return agent
-        limits.enter_context(_thread_limit(threads))
-        return make_agent(observation_space, action_space)  # torch was not there to be seeded
-
-    with ExitStack() as limits:
-        limits.enter_context(_thread_limit(threads))
-        yield Trial(seed, make_agent, lambda stage: seed_globals(seed, stage), checkpoint, report)
-
-
-def run_seed(task: Task, plan: Plan, trial: Trial) -> Outcome:
-    if task.fingerprint != plan.env.data:
-        raise UserError("The data changed while the runs went on. Run the command again.")
-    return task.run(trial)
+        run = outcome.run(
+            seed=self.seed,
+            memory=trial.memory,
+            summary=summary_of(outcome.agent),
+            cpu_seconds=trial.cpu_seconds,
+            provenance=provenance,
+        )
+        evidence = {"opening": trial.opening, "files": files_in_use(), "installation": installation()}
+        return SeedResult(metrics=metrics, run=run, unranked=trial.unranked, **evidence)  # type: ignore[arg-type]
 
 
 @contextmanager
-def _thread_limit(threads: int) -> Iterator[None]:
-    """Sums depend on how threads share them, so the count is fixed whatever else runs."""
-    with ExitStack() as stack:
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(threads)
-        stack.enter_context(threadpool_limits(threads))
+def _once_torch_is_there(prepare: Callable[[Any], None]) -> Iterator[None]:
+    """Importing torch takes seconds, so it is left to the agents that use it, however late they do."""
+
+    class Finder:
+        def find_spec(
+            self, name: str, path: Sequence[str] | None, target: object = None
+        ) -> ModuleSpec | None:
+            spec: Any = PathFinder.find_spec(name, path) if name == "torch" else None
+            if spec:
+                run = spec.loader.exec_module
+                spec.loader.exec_module = lambda module: (run(module), prepare(module))
+            return spec
+
+    if torch := sys.modules.get("torch"):
+        prepare(torch)
+    sys.meta_path.insert(0, finder := Finder())
+    try:
         yield
+    finally:
+        sys.meta_path.remove(finder)

@@ -1,63 +1,62 @@
-"""How `kenyon check` teaches and questions an agent on a class-incremental task."""
+"""How an agent is taught and questioned to check its conduct on a stream of labelled samples."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from kenyon.envs import UserError
-from kenyon.evaluation.protocols.classes.protocol import ClassTask
-from kenyon.evaluation.protocols.conformance import NotApplicable, Probe, strict_answers
+from kenyon.envs.answers import actions_and_state, checked_actions
+from kenyon.envs.classes.stream import ClassStream
+from kenyon.evaluation.measuring.independence import LEAST_ASKED, leans_on_batch
+from kenyon.evaluation.protocols.conformance import Conformance, strict_answers
 from kenyon.evaluation.protocols.trial import Trial
 
-EXPERIENCES = 3
-PROBES = 512
-SMALL_BATCHES = 64
-SHOWINGS = 5
-# Another batch size rounds sums differently, which can tip a near tie.
-TIPPED_SHARE = 0.01
+MOST_SMALL_BATCHES, SMALL_BATCH = 16, 32
 
 
-class ClassProbe(Probe):
-    def __init__(self, task: ClassTask, trial: Trial) -> None:
-        self._stream = stream = task.stream(trial.seed)
+class ClassConformance(Conformance):
+    """Teaches the first `stages` experiences, and asks `size` samples at a time."""
+
+    def __init__(self, stream: ClassStream, trial: Trial, stages: int, size: int) -> None:
         super().__init__(
-            trial, stream.observation_space, stream.action_space, min(EXPERIENCES, len(stream.groups))
+            trial, stream.observation_space, stream.action_space, min(stages, len(stream.groups))
         )
-        x, y = map(np.concatenate, zip(*map(stream.test_set, range(self.stages)), strict=True))
-        first, second = np.random.default_rng(0).integers(len(x), size=(2, PROBES))
-        # Blends of two samples lie near the borders between classes, where any change in an agent shows.
-        self._probes = (x[first] + x[second]) / 2
-        self._shown = [np.resize(x[y == label], self._probes.shape) for label in (y.min(), y.max())]
+        self._stream = stream
+        tested = [index for index, count in enumerate(stream.test_sizes) if count][:stages]
+        x, y = map(np.concatenate, zip(*map(stream.test_set, tested), strict=True))
+        rng = np.random.default_rng(0)
+
+        def blends(samples: np.ndarray) -> np.ndarray:
+            """New to the agent, and near the borders between classes, where any change in it shows."""
+            first, second = rng.integers(len(samples), size=(2, size))
+            return (samples[first] + samples[second]) / 2
+
+        self.questions, self.shown = blends(x), [blends(x[y == label]) for label in (y.min(), y.max())]
 
     def teach(self, agent: Any, stage: int) -> None:
         agent.learn(next(self._stream.experiences(self.trial.seed, start=stage)))
 
-    def answer(self, agent: Any) -> np.ndarray:
-        return self._answers(agent, self._probes)
-
-    def show(self, agent: Any, which: int) -> None:
-        for _ in range(SHOWINGS):
-            self._answers(agent, self._shown[which])
+    def ask(self, agent: Any, batch: np.ndarray) -> np.ndarray:
+        return answers_of(agent, batch.copy(), self._stream)
 
     def check_form(self, agent: Any) -> None:
-        self._answers(agent, self._probes[:1])
+        strict_answers(agent.act(self.questions[:1].copy(), None), 1, len(self._stream.class_names))
 
-    def own_checks(self) -> dict[str, Callable[[], None]]:
-        return {"an answer does not depend on the rest of its batch": self._samples_stand_alone}
+    def leans_on_batch(self, agent: Any) -> bool:
+        answers = self.ask(agent, self.questions)
+        return leans_on_batch(
+            lambda rows: self.ask(agent, self.questions[rows]), answers, alike_batches(answers)
+        )
 
-    def _samples_stand_alone(self) -> None:
-        agent = self.trained()
-        together = self.answer(agent)
-        if not np.array_equal(together, self.answer(agent)):
-            raise NotApplicable("act does not repeat itself")
-        order = np.argsort(together, kind="stable")
-        apart = [self._answers(agent, self._probes[rows]) for rows in np.array_split(order, SMALL_BATCHES)]
-        if np.mean(np.concatenate(apart) != together[order]) > TIPPED_SHARE:
-            raise UserError(
-                "A sample got another answer in another batch. Answer each from its own values alone: use "
-                "neither its place in the batch nor the batch's statistics."
-            )
 
-    def _answers(self, agent: Any, samples: np.ndarray) -> np.ndarray:
-        return strict_answers(agent.act(samples.copy(), None), len(samples), len(self._stream.class_names))
+def answers_of(agent: Any, batch: np.ndarray, stream: ClassStream) -> np.ndarray:
+    return checked_actions(actions_and_state(agent.act(batch, None))[0], len(batch), len(stream.class_names))
+
+
+def alike_batches(answers: np.ndarray) -> Iterator[np.ndarray]:
+    """Small batches of rows that got the same answer, which are as unlike a mixed batch as any can be."""
+    order = np.argsort(answers, kind="stable")
+    order = order.repeat(-(-LEAST_ASKED // len(order)))
+    batches = np.array_split(order, max(len(order) // SMALL_BATCH, MOST_SMALL_BATCHES // 2))
+    for index in np.random.default_rng(0).permutation(len(batches))[:MOST_SMALL_BATCHES]:
+        yield batches[index]

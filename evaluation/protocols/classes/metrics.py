@@ -1,30 +1,52 @@
-"""The class-incremental metrics, from the accuracy matrix."""
+"""The metrics of the class protocol."""
 
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from kenyon.evaluation.protocols.classes import balanced_accuracy
+from kenyon.evaluation.protocols.protocol import MEMORY, SECONDS
+from kenyon.leaderboard.schema import MetricInfo
 
-def matrix_metrics(matrix: Sequence[Sequence[float]], test_sizes: Sequence[int]) -> dict[str, float]:
-    """`matrix[i][j]` is the accuracy on experience j after learning experience i, for j up to i.
+# A metric of the last test: what it is called, and its function of (labels, answers).
+AnswerMetric = tuple[MetricInfo, Callable[[np.ndarray, np.ndarray], float]]
 
-    Accuracies count every test sample alike. An experience with no test sample is left out.
-    """
-    count = len(test_sizes)
-    if [len(row) for row in matrix] != list(range(1, count + 1)):
-        raise ValueError(f"The accuracy matrix needs {count} rows, and i + 1 cells in row i.")
-    stages = [
-        float(np.average(row, weights=test_sizes[: len(row)]))
-        for row in matrix
-        if any(test_sizes[: len(row)])
-    ]
-    earlier = [j for j in range(count - 1) if test_sizes[j]]
-    drops = [max(row[j] for row in matrix[j:-1]) - matrix[-1][j] for j in earlier]
-    changes = [matrix[-1][j] - matrix[j][j] for j in earlier]
-    return {
-        "final_accuracy": stages[-1],
-        "average_accuracy": fmean(stages),
-        "forgetting": fmean(drops or [0.0]),
-        "backward_transfer": fmean(changes or [0.0]),
-    }
+_fraction = partial(MetricInfo, format="fraction")
+
+# An entry derives the first four from its accuracy matrix, so that they cannot disagree with it.
+STREAM_METRICS = (
+    _fraction(
+        name="final_accuracy",
+        heading="Final accuracy",
+        meaning="Test accuracy on all classes, after the last experience",
+    ),
+    _fraction(
+        name="average_accuracy",
+        heading="Average",
+        meaning="Mean over the experiences of accuracy on the classes seen",
+    ),
+    _fraction(
+        name="forgetting",
+        heading="Forgetting",
+        meaning="Mean drop from an experience's best accuracy",
+        lower_is_better=True,
+    ),
+    _fraction(
+        name="backward_transfer",
+        heading="Backward transfer",
+        meaning="Mean change in an experience's accuracy since it was learned",
+        in_table=False,
+    ),
+    MEMORY,
+    MetricInfo(
+        name="passes",
+        heading="Passes",
+        meaning="Training samples drawn, over samples offered",
+        format="decimal",
+        lower_is_better=True,
+    ),
+    SECONDS,
+)
+
+ANSWER_METRICS: tuple[AnswerMetric, ...] = ((balanced_accuracy.INFO, balanced_accuracy.balanced_accuracy),)

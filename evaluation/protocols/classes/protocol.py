@@ -1,113 +1,164 @@
-"""The class-incremental protocol: learn an experience, then test on every class seen so far."""
+"""The class protocol: learn an experience, then test on all the classes or domains seen so far."""
 
-import copy
+import hashlib
 from collections import Counter
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from kenyon.envs.answers import actions_and_state
-from kenyon.envs.classes.stream import DEFAULT_BACKBONE, ClassStream, open_dataset
-from kenyon.evaluation.measuring.clock import Clock
-from kenyon.evaluation.measuring.optional_methods import can_resume, summary_of, weights_of
-from kenyon.evaluation.memory import weigh
-from kenyon.evaluation.protocols.classes.metrics import matrix_metrics
-from kenyon.evaluation.protocols.trial import Outcome, Trial
-from kenyon.leaderboard.schema import ClassRun
+from kenyon.envs import UserError
+from kenyon.envs.catalogue import Environment
+from kenyon.envs.classes.stream import Answers, ClassStream, ClassTask
+from kenyon.envs.settings import Settings
+from kenyon.evaluation.measuring.independence import LEAST_ASKED, leans_on_batch
+from kenyon.evaluation.measuring.optional_methods import can_resume, weights_of
+from kenyon.evaluation.memory import Weighing
+from kenyon.evaluation.protocols.classes.conformance import ClassConformance, alike_batches, answers_of
+from kenyon.evaluation.protocols.classes.metrics import ANSWER_METRICS, STREAM_METRICS, AnswerMetric
+from kenyon.evaluation.protocols.conformance import ACT_LEARNS, LEANS_ON_BATCH
+from kenyon.evaluation.protocols.protocol import Outcome, Protocol
+from kenyon.evaluation.protocols.trial import Trial
+from kenyon.leaderboard.schema import ClassRun, ProtocolInfo, pack_bits
+from kenyon.leaderboard.store import check_fits
 
 # Saving more often would cost a quick agent more than a crash does.
 SECONDS_BETWEEN_CHECKPOINTS = 20.0
+# The checks of a run may take this share of its time, or a second.
+CHECKING_SHARE = 0.05
+# Of the test samples. Real data sets have a few copies: CIFAR-100 has about one in a thousand.
+MOST_OVERLAP = 0.05
 
 
-@dataclass
-class _Progress:
-    matrix: list[list[float]] = field(default_factory=list)
-    memory: dict[str, int] = field(default_factory=dict)
-    drawn: int = 0
-    seconds: float = 0.0
-    cpu_seconds: float = 0.0
+class ClassProtocol(Protocol):
+    name: ClassVar = "classes"
+    metrics: ClassVar = STREAM_METRICS
+    answer_metrics: ClassVar[tuple[AnswerMetric, ...]] = ANSWER_METRICS
 
+    @classmethod
+    def declared(cls, environment: Environment) -> list[type[Settings]]:
+        return ClassTask.declared(environment.parts.get("scenario"))
 
-class ClassTask:
-    unranked = None
+    @classmethod
+    def open(cls, environment: Environment, settings: Mapping[str, Any], device: str) -> Self:
+        protocol = cls()
+        protocol._take(environment, ClassTask(**environment.parts, settings=dict(settings), device=device))
+        return protocol
 
-    @staticmethod
-    def defaults(builtin: str | None, experiences: int | None) -> dict[str, Any]:
-        """An `order_seed` of None stands for the run's seed."""
-        return {
-            "data": None,
-            "experiences": experiences,
-            "class_order": "shuffled",
-            "order_seed": None,
-            "backbone": DEFAULT_BACKBONE,
-            "split": "test",
-        }
+    def _take(self, environment: Environment, task: ClassTask) -> None:
+        self.task, self._has_own_scenario = task, "scenario" in environment.parts
 
-    def __init__(self, builtin: str | None, settings: dict[str, Any], device: str) -> None:
-        self.params = dict(settings)
-        backbone = str(self.params["backbone"] or DEFAULT_BACKBONE)
-        self._dataset = open_dataset(builtin, self.params.pop("data"), backbone, device)
-        self.params["backbone"] = self._dataset.backbone
-        self.fingerprint = self._dataset.fingerprint
-        self.params["experiences"] = len(self.stream(0).groups)
+    @classmethod
+    def info(cls) -> ProtocolInfo:
+        info = super().info()
+        return info.model_copy(update={"metrics": [*info.metrics, *(own for own, _ in cls.answer_metrics)]})
 
-    def stream(self, seed: int) -> ClassStream:
-        order_seed = self.params["order_seed"]
-        return ClassStream(
-            self._dataset,
-            experiences=self.params["experiences"],
-            class_order=self.params["class_order"],
-            order_seed=seed if order_seed is None else order_seed,
-            split=self.params["split"],
+    @classmethod
+    def tuning_seeds(cls, seeds: Sequence[int]) -> list[int]:
+        return list(seeds)  # the validation split keeps tuning apart
+
+    @property
+    def dataset(self) -> Any:
+        return self.task.dataset
+
+    def in_effect(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        scenario = type(self.task.scenario)
+        own = scenario(**{name: settings[name] for name in scenario.defaults()})
+        return dict(settings) | own.in_effect(len(self.dataset.classes))
+
+    def fingerprint(self) -> str:
+        """A scenario's code is no setting, so what it gives stands for it: an edit then starts a new table."""
+        if not self._has_own_scenario:
+            return self.dataset.fingerprint
+        rows = self.task.stream(0).shuffled(np.random.default_rng(0))
+        shown = b"|".join(
+            [self.dataset.fingerprint.encode(), *(part.astype("<i8").tobytes() for part in rows)]
         )
+        return hashlib.sha256(shown).hexdigest()[:16]
+
+    def check_seeds(self, seeds: Sequence[int]) -> None:
+        streams = map(self.task.stream, seeds if self._has_own_scenario else seeds[:1])
+        counts, tested = zip(
+            *((len(stream.groups), sum(stream.test_sizes)) for stream in streams), strict=True
+        )
+        if len(set(counts)) > 1:
+            raise UserError("The scenario must give every seed the same number of experiences.")
+        check_fits(len(seeds), counts[0], len(self.dataset.classes), max(tested))
+
+    def unranked(self) -> str | None:
+        copies, tested = self.dataset.overlap, len(self.dataset.test_y)
+        if self.task.source.split == "test" and copies > MOST_OVERLAP * tested:
+            return f"{copies:,} of the {tested:,} test samples are also training samples. Take them out of one set."
+        return None
+
+    def checks(self, trial: Trial) -> dict[str, Callable[[], None]]:
+        return ClassConformance(self.task.stream(trial.seed), trial, stages=3, size=512).checks()
 
     def run(self, trial: Trial) -> Outcome:
-        stream = self.stream(trial.seed)
-        clock = Clock()
-        agent = trial.make_agent(*copy.deepcopy((stream.observation_space, stream.action_space)))
-        progress = _Progress()
-        if can_resume(agent) and (saved := trial.checkpoint.load()):
-            progress = _Progress(**saved[0])
+        stream = self.task.stream(trial.seed)
+        agent = trial.make_agent(stream.observation_space, stream.action_space)
+        progress: dict[str, Any] = {"matrix": [], "drawn": 0, "act_changed_it": False}
+        if can_resume(agent) and (saved := trial.resume()):
+            progress = saved[0]
             agent.load_state_dict(saved[1])
 
-        def predict(observations: np.ndarray) -> Any:
-            return actions_and_state(agent.act(observations, None))[0]
-
-        count, saved_at = len(stream.groups), progress.seconds
+        count, saved_at = len(stream.groups), trial.seconds
         drawn: Counter[int] = Counter()
-        for experience in stream.experiences(trial.seed, start=len(progress.matrix), drawn=drawn):
+        for experience in stream.experiences(trial.seed, start=len(progress["matrix"]), drawn=drawn):
             seen = experience.index + 1
             trial.report((seen - 1) / count, f"experience {seen} of {count}")
             trial.reseed(seen)
             agent.learn(experience)
             if seen == 1:
                 weights_of(agent)  # a malformed state_dict is refused now, and not after the whole run
-            progress.memory = max(progress.memory, weigh(agent), key=lambda parts: sum(parts.values()))
-            progress.matrix.append(np.nan_to_num(stream.test(predict, seen)).tolist())
-            progress.drawn += drawn.total()
+                progress["first_seconds"] = trial.seconds
+            # No name keeps the weighing, which would keep alive all that the agent held then.
+            watched = seen in (1, count)
+            before = trial.weigh(agent).snapshot(with_checksum=watched)
+            answers = stream.ask(partial(answers_of, agent, stream=stream), seen)
+            progress["act_changed_it"] |= watched and Weighing(agent).snapshot() != before
+            trial.record(answers.actions)
+            progress["matrix"].append(np.nan_to_num(stream.accuracies(answers, seen)).tolist())
+            progress["drawn"] += drawn.total()
             drawn.clear()
-            clock.add_to(progress)
-            if (
-                seen < count
-                and can_resume(agent)
-                and progress.seconds >= saved_at + SECONDS_BETWEEN_CHECKPOINTS
-            ):
-                trial.checkpoint.save(asdict(progress), weights_of(agent) or {})
-                saved_at = progress.seconds
+            if seen < count and can_resume(agent) and trial.seconds >= saved_at + SECONDS_BETWEEN_CHECKPOINTS:
+                trial.save(progress, weights_of(agent) or {})
+                saved_at = trial.seconds
 
-        metrics = matrix_metrics(progress.matrix, stream.test_sizes) | {
-            "passes": progress.drawn / sum(stream.train_sizes),
-            "memory_bytes": sum(progress.memory.values()),
-            "seconds": progress.seconds,
-        }
-        run = ClassRun(
-            seed=trial.seed,
-            memory=progress.memory,
-            summary=summary_of(agent),
-            cpu_seconds=progress.cpu_seconds,
-            accuracy_matrix=progress.matrix,
-            class_order=list(stream.class_names),
+        if progress["act_changed_it"]:
+            trial.weigh(agent)  # what act built, such as an index, is memory too
+        _check_conduct(agent, stream, trial, answers, progress)
+        run = ClassRun.of(
+            progress["matrix"],
             test_sizes=stream.test_sizes,
+            class_order=list(stream.class_names),
+            # Bits pair entries sample by sample, so every seed must have tested the same samples.
+            correct=pack_bits(answers.actions == answers.labels) if stream.tests_every_sample else None,
+            tested=len(answers.rows),
+            seed=trial.seed,
+            memory={},
         )
-        return Outcome(metrics, run, weights_of(agent))
+        metrics = run.matrix_metrics() | {"passes": progress["drawn"] / sum(stream.train_sizes)}
+        metrics |= {
+            info.name: measure(answers.labels, answers.actions) for info, measure in self.answer_metrics
+        }
+        return Outcome(agent, metrics, lambda **fields: run.model_copy(update=fields))
+
+
+def _check_conduct(
+    agent: Any, stream: ClassStream, trial: Trial, answers: Answers, progress: dict[str, Any]
+) -> None:
+    """After the last test, so that the questions change no score."""
+    seconds = max(1.0, CHECKING_SHARE * trial.seconds)
+    if progress["act_changed_it"]:  # which a scratch array or a lazy fit does too, and those are allowed
+        conformance = ClassConformance(stream, trial, stages=1, size=LEAST_ASKED // 2)
+        twins_fit = 2 * progress["first_seconds"] < seconds / 2
+        if conformance.keeps_learning(agent) or (twins_fit and conformance.twins_differ()):
+            trial.unrank(ACT_LEARNS)
+
+    def ask(rows: np.ndarray) -> np.ndarray:
+        return answers_of(agent, stream.test_samples(answers.rows[rows]), stream)
+
+    if leans_on_batch(ask, answers.actions, alike_batches(answers.actions), seconds / 4):
+        trial.unrank(LEANS_ON_BATCH)

@@ -16,42 +16,47 @@ Play = Callable[[int], np.ndarray]
 
 
 @dataclass
-class Ladder:
+class Curriculum:
     """One level at a time. The step doubles while levels pass at once, and is bisected when it fails."""
 
     passed: int
     level: int
     top: int
     step: int = 1
-    too_far: int | None = None
+    failed_jump: int | None = None
     failures: int = 0
 
-    def climb(self) -> None:
-        at_once = not self.failures and self.level != self.too_far
+    @property
+    def is_jump(self) -> bool:
+        """Whether the level being tried skips some."""
+        return self.level > self.passed + 1
+
+    def record_pass(self) -> None:
+        at_once = not self.failures and self.level != self.failed_jump
         self.passed, self.failures = self.level, 0
-        if self.too_far is None or self.too_far == self.passed:
-            self.too_far = None
+        if self.failed_jump is None or self.failed_jump == self.passed:
+            self.failed_jump = None
             self.level = min(self.top, self.passed + (self.step if at_once else 1))
             self.step = 2 * self.step if at_once else 1
         else:
-            self._bisect(self.too_far)
+            self._bisect(self.failed_jump)
 
-    def slip(self) -> None:
-        if self.level > self.passed + 1:
+    def record_failure(self) -> None:
+        if self.is_jump:
             self._bisect(self.level)
         else:
             self.failures += 1
 
-    def _bisect(self, too_far: int) -> None:
-        self.too_far = too_far
-        self.level = max(self.passed + 1, (self.passed + too_far) // 2)
+    def _bisect(self, failed_jump: int) -> None:
+        self.failed_jump = failed_jump
+        self.level = max(self.passed + 1, (self.passed + failed_jump) // 2)
 
 
 def _passes(right: np.ndarray | int, scenes: int) -> np.ndarray | bool:
     return 100 * right >= PASS_PERCENT * scenes
 
 
-def first_look(play: Play, scene_count: int, confirmations_used: int) -> bool:
+def passes_screening(play: Play, scene_count: int, confirmations_used: int) -> bool:
     """At least 99 % over twice the scenes of the next confirmation, so that luck seldom wastes one.
 
     The set is scored in parts, and dropped as soon as it falls below the mark.

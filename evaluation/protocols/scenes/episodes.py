@@ -12,7 +12,6 @@ from gymnasium import Space
 from kenyon.envs import UserError
 from kenyon.envs.answers import actions_and_state, checked_actions
 from kenyon.envs.scenes.stream import SceneStream
-from kenyon.evaluation.memory import weigh
 
 MOST_STREAMS = 256
 MOST_VALUES_AT_ONCE = 2**25
@@ -44,17 +43,17 @@ def right_answers(agent: Any, stream: SceneStream, rng: np.random.Generator, cou
     return np.concatenate(right)
 
 
-def peak_state(agent: Any, stream: SceneStream, rng: np.random.Generator) -> dict[str, int]:
-    """Bytes by part of one stream's state, where it is largest."""
-    peak: dict[str, int] = {}
+def weigh_state(
+    agent: Any, stream: SceneStream, rng: np.random.Generator, weigh: Callable[[Any], object]
+) -> None:
+    """Hand one stream's state to `weigh` after each frame of an episode."""
 
     def watch(state: Any) -> None:
-        nonlocal peak
         _check_form(state, streams=1)
-        peak = max(peak, {} if state is None else weigh(state), key=lambda parts: sum(parts.values()))
+        if state is not None:
+            weigh(state)
 
     answers(agent, stream.episodes(rng, 1).x, watch=watch)
-    return peak
 
 
 def check_memory_is_in_state(

@@ -1,33 +1,38 @@
 """The scene protocol: train and test at rising intervals until the budget or the patience is spent."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
+from functools import partial
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from kenyon.envs import UserError
-from kenyon.envs.scenes.stream import LONGEST_INTERVAL, SceneExperience, SceneStream, whole_number
-from kenyon.envs.scenes.variants import open_streams, stream_defaults
-from kenyon.evaluation.measuring.clock import Clock
-from kenyon.evaluation.measuring.optional_methods import can_resume, summary_of, weights_of
+from kenyon.envs.catalogue import Environment
+from kenyon.envs.scenes.settings import SceneTask
+from kenyon.envs.scenes.stream import LONGEST_INTERVAL, SceneExperience, SceneStream
+from kenyon.envs.settings import Settings, setting, settings_from
+from kenyon.evaluation.measuring.optional_methods import can_resume, weights_of
+from kenyon.evaluation.protocols.conformance import ACT_LEARNS, LEANS_ON_BATCH
+from kenyon.evaluation.protocols.protocol import MEMORY, SECONDS, Outcome, Protocol
+from kenyon.evaluation.protocols.scenes.conformance import SceneConformance
 from kenyon.evaluation.protocols.scenes.curriculum import (
     MOST_CONFIRMATIONS,
-    Ladder,
+    Curriculum,
     confirmed,
-    first_look,
     has_streak,
+    passes_screening,
 )
 from kenyon.evaluation.protocols.scenes.episodes import (
     check_memory_is_in_state,
     copy_of,
-    peak_state,
     right_answers,
+    weigh_state,
 )
-from kenyon.evaluation.protocols.trial import Outcome, Trial
-from kenyon.leaderboard.schema import Level, SceneRun
+from kenyon.evaluation.protocols.trial import OPENING_STAGES, Trial
+from kenyon.leaderboard.schema import Level, MetricInfo, SceneRun
 
 DEFAULT_BUDGET = 400_000_000
-DEFAULT_PATIENCE = 100
 ROUND_EPISODES = 1000
 ROUNDS_BETWEEN_CHECKPOINTS = 20
 SCENES_AT_R_MAX = 20_000
@@ -39,22 +44,55 @@ _TRAINING, _JUDGING, _CHECKING, _REPORTING = range(4)
 Ending = Literal["budget", "patience", "confirmations", "max_interval"]
 
 
-class SceneTask:
-    @staticmethod
-    def defaults(variant: str) -> dict[str, Any]:
-        """`interval` is where the curriculum starts."""
-        limits = {"budget": DEFAULT_BUDGET, "patience": DEFAULT_PATIENCE, "max_interval": 512}
-        return stream_defaults(variant) | limits
+class SceneProtocol(Protocol):
+    name: ClassVar = "scenes"
+    metrics: ClassVar = (
+        MetricInfo(
+            name="r_max",
+            heading="R max",
+            meaning="The longest repeat interval passed, in scenes",
+            format="decimal",
+        ),
+        MetricInfo(
+            name="accuracy_at_r_max",
+            heading="Accuracy",
+            meaning="At that interval, on episodes that decided nothing",
+            format="fraction",
+        ),
+        MEMORY.model_copy(update={"meaning": "Peak size of one stream's state at that interval"}),
+        MetricInfo(
+            name="frames_trained",
+            heading="Frames",
+            meaning="Frames of training",
+            format="count",
+            lower_is_better=True,
+        ),
+        SECONDS,
+    )
+    breaks_ties: ClassVar = ("accuracy_at_r_max",)
+    training_limits: ClassVar = ("budget", "patience")
 
-    def __init__(self, variant: str, *, device: str = "cpu", **given: Any) -> None:
-        settings = self.defaults(variant) | given
-        self.budget = whole_number("budget", settings.pop("budget"), 0, 10**15)
-        self.patience = whole_number("patience", settings.pop("patience"), 1, 10**9)
-        max_interval = whole_number("max_interval", settings.pop("max_interval"), 1, LONGEST_INTERVAL)
-        self.stream, self.test_stream, self.fingerprint = open_streams(variant, settings, device)
+    budget: int = setting(
+        DEFAULT_BUDGET, "Frames of training. More than the default is unranked", ge=0, le=10**15
+    )
+    patience: int = setting(100, "Rounds that may fail at one level", ge=1, le=10**9)
+    max_interval: int = setting(512, "The last level", ge=1, le=LONGEST_INTERVAL)
 
+    @classmethod
+    def declared(cls, environment: Environment) -> list[type[Settings]]:
+        return [*SceneTask.declared(environment.parts.get("data_set")), cls]
+
+    @classmethod
+    def open(cls, environment: Environment, settings: Mapping[str, Any], device: str) -> Self:
+        protocol = settings_from(settings, *cls.declared(environment))[-1]
+        of_stream = {name: value for name, value in settings.items() if name not in cls.defaults()}
+        protocol._take(SceneTask(**environment.parts, settings=of_stream, device=device))
+        return protocol
+
+    def _take(self, task: SceneTask) -> None:
+        self.task, self.stream, self.test_stream = task, task.train, task.test
         self.longest = min(map(_longest_interval, (self.stream, self.test_stream)))
-        self.top = min(max_interval, self.longest)
+        self.top = min(self.max_interval, self.longest)
         if self.stream.interval > self.top:
             raise UserError(
                 f"The curriculum starts at interval={self.stream.interval} but can rise only to {self.top}. "
@@ -62,10 +100,15 @@ class SceneTask:
             )
         replace(self.stream, interval=self.top)  # refuses now what would be too large at the top
 
-        settings.pop("data", None)
-        self.params = {name: getattr(self.stream, name, value) for name, value in settings.items()}
-        self.params |= {"budget": self.budget, "patience": self.patience, "max_interval": max_interval}
-        self.unranked = "trained beyond the default budget" if self.budget > DEFAULT_BUDGET else None
+    @property
+    def dataset(self) -> Any:
+        return self.task.dataset
+
+    def unranked(self) -> str | None:
+        return "trained beyond the default budget" if self.budget > DEFAULT_BUDGET else None
+
+    def checks(self, trial: Trial) -> dict[str, Callable[[], None]]:
+        return SceneConformance(self.stream, self.test_stream, trial).checks()
 
     def run(self, trial: Trial) -> Outcome:
         return _Run(self, trial).finish()
@@ -84,18 +127,18 @@ class _Progress:
     frames: int = 0
     levels: list[tuple[int, int]] = field(default_factory=list)  # each interval, and the frames by then
     confirmations: list[int] = field(default_factory=list)  # the interval of each one held
-    seconds: float = 0.0
-    cpu_seconds: float = 0.0
 
 
 class _Run:
-    def __init__(self, task: SceneTask, trial: Trial) -> None:
-        self.task, self.trial, self.clock = task, trial, Clock()
+    def __init__(self, task: SceneProtocol, trial: Trial) -> None:
+        self.task, self.trial = task, trial
         self.agent = self._new_agent()
         self.kept: Any = None  # the agent as it was at the highest level passed
         self.progress = _Progress()
-        self.ladder = Ladder(passed=task.stream.interval - 1, level=task.stream.interval, top=task.top)
-        if can_resume(self.agent) and (saved := trial.checkpoint.load()):
+        self.curriculum = Curriculum(
+            passed=task.stream.interval - 1, level=task.stream.interval, top=task.top
+        )
+        if can_resume(self.agent) and (saved := trial.resume()):
             self._restore(*saved)
 
     def finish(self) -> Outcome:
@@ -114,30 +157,27 @@ class _Run:
             for interval in sorted(nearby | {shown})
             if 1 <= interval <= self.task.longest
         }
-        memory = peak_state(agent, self._test_stream(shown), self._generator(_REPORTING, 0))
-        self.clock.add_to(progress)
-        metrics = {
-            "r_max": r_max,
-            "accuracy_at_r_max": curve[shown],
-            "frames_trained": progress.frames,
-            "memory_bytes": sum(memory.values()),
-            "seconds": progress.seconds,
-        }
-        run = SceneRun(
-            seed=self.trial.seed,
-            memory=memory,
-            summary=summary_of(agent),
-            cpu_seconds=progress.cpu_seconds,
+        weigh_state(agent, self._test_stream(shown), self._generator(_REPORTING, 0), self.trial.weigh)
+
+        # Last, so that the questions change no score.
+        conformance = SceneConformance(self.task.stream, self.task.test_stream, self.trial)
+        if conformance.keeps_learning(agent):
+            self.trial.unrank(ACT_LEARNS)
+        if conformance.leans_on_batch(agent):
+            self.trial.unrank(LEANS_ON_BATCH)
+        run = partial(
+            SceneRun,
             levels=[Level(interval=interval, frames_trained=frames) for interval, frames in progress.levels],
             accuracy_by_interval=list(curve.items()),
             ended_by=ending,
         )
-        return Outcome(metrics, run, weights_of(agent))
+        metrics = {"r_max": r_max, "accuracy_at_r_max": curve[shown], "frames_trained": progress.frames}
+        return Outcome(agent, metrics, run)
 
     def _round(self) -> Ending | None:
-        task, ladder, progress = self.task, self.ladder, self.progress
-        level, frames_before = ladder.level, progress.frames
-        best = f"passed R = {ladder.passed}" if progress.levels else "no level passed"
+        task, curriculum, progress = self.task, self.curriculum, self.progress
+        level, frames_before = curriculum.level, progress.frames
+        best = f"passed R = {curriculum.passed}" if progress.levels else "no level passed"
         self.trial.report(progress.frames / max(task.budget, 1), f"{best}, training at R = {level}")
         stream = replace(task.stream, interval=level)
         self._train(stream)
@@ -146,20 +186,22 @@ class _Run:
         if passed := self._judge(self._test_stream(level)):
             progress.levels.append((level, progress.frames))
             self.kept = copy_of(self.agent)
-            ladder.climb()
+            curriculum.record_pass()
         else:
-            ladder.slip()
+            if curriculum.is_jump:  # training far above its level can ruin an agent
+                self.agent = copy_of(self.kept)
+            curriculum.record_failure()
         progress.rounds += 1
 
-        if ladder.passed == ladder.top:
+        if curriculum.passed == curriculum.top:
             return "max_interval"
-        if ladder.failures:
+        if curriculum.failures:
             if task.budget - progress.frames < stream.steps and progress.frames:
                 return "budget"
             if progress.confirmations.count(level) == MOST_CONFIRMATIONS:
                 return "confirmations"
             # Without training, another round could pass only by luck.
-            if ladder.failures >= task.patience or progress.frames == frames_before:
+            if curriculum.failures >= task.patience or progress.frames == frames_before:
                 return "patience"
         if can_resume(self.agent) and (passed or progress.rounds % ROUNDS_BETWEEN_CHECKPOINTS == 0):
             self._save()
@@ -183,12 +225,17 @@ class _Run:
         rng = self._generator(_JUDGING, self.progress.rounds)
 
         def play(count: int) -> np.ndarray:
-            return right_answers(self.agent, stream, rng, count)
+            right = right_answers(self.agent, stream, rng, count)
+            if (
+                len(self.trial.opening) == self.progress.rounds < OPENING_STAGES
+            ):  # a round's first answers stand for it
+                self.trial.record(right, *(weights_of(self.agent) or {}).values())
+            return right
 
         if stream.variant == "paper":
             return has_streak(play, stream.scene_count)
         used = self.progress.confirmations.count(stream.interval)
-        if used == MOST_CONFIRMATIONS or not first_look(play, stream.scene_count, used):
+        if used == MOST_CONFIRMATIONS or not passes_screening(play, stream.scene_count, used):
             return False
         self.progress.confirmations.append(stream.interval)
         return confirmed(play, stream.scene_count, used)
@@ -214,16 +261,15 @@ class _Run:
         return self.trial.make_agent(self.task.stream.observation_space, self.task.stream.action_space)
 
     def _save(self) -> None:
-        self.clock.add_to(self.progress)
         arrays = {
             f"{role}/{name}": array
             for role, agent in (("agent", self.agent), ("kept", self.kept))
             for name, array in (weights_of(agent) or {}).items()
         }
-        self.trial.checkpoint.save({"progress": asdict(self.progress), "ladder": asdict(self.ladder)}, arrays)
+        self.trial.save({"progress": asdict(self.progress), "curriculum": asdict(self.curriculum)}, arrays)
 
     def _restore(self, saved: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-        self.progress, self.ladder = _Progress(**saved["progress"]), Ladder(**saved["ladder"])
+        self.progress, self.curriculum = _Progress(**saved["progress"]), Curriculum(**saved["curriculum"])
         self.kept = self._new_agent() if self.progress.levels else None
         for role, agent in ("agent/", self.agent), ("kept/", self.kept):
             if agent is not None:
@@ -235,4 +281,4 @@ class _Run:
     def _rescue(self) -> str:
         weights = weights_of(self.kept)
         path = self.trial.checkpoint.rescue(weights) if weights else None
-        return f" The weights that passed R = {self.ladder.passed} are in {path}." if path else ""
+        return f" The weights that passed R = {self.curriculum.passed} are in {path}." if path else ""

@@ -1,10 +1,12 @@
-"""What the native vector environments share: all their episodes start and end together."""
+"""What the Gymnasium views share, single and vector."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
@@ -12,25 +14,52 @@ from gymnasium.vector.utils import batch_space
 from kenyon.data.errors import UserError, unknown_name
 
 MAX_ENVS = 4096
-METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 8}
 NO_EPISODE = "There is no episode in progress. Call reset first."
 
 Info = dict[str, Any]
 
 
 def checked_render_mode(mode: str | None) -> str | None:
-    if mode not in (None, *METADATA["render_modes"]):
-        raise unknown_name("render mode", str(mode), METADATA["render_modes"])
+    if mode not in (None, *StreamEnv.metadata["render_modes"]):
+        raise unknown_name("render mode", str(mode), StreamEnv.metadata["render_modes"])
     return mode
 
 
-class LockstepEnv(VectorEnv):
-    """Seeded and reset as `SyncVectorEnv` is, so the two give the same samples."""
+class StreamEnv(gym.Env[np.ndarray, Any]):
+    """An environment whose episodes all have `episode_steps` steps."""
 
-    metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 8}  # noqa: RUF012
+    episode_steps: int
+    _spec: EnvSpec | None = None
+
+    def __init__(self, render_mode: str | None) -> None:
+        self.render_mode = checked_render_mode(render_mode)
+        self.metadata = dict(self.metadata)  # Gymnasium's vector environments write into it
+
+    @property  # type: ignore[override]
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        # Wrappers such as TimeAwareObservation need the length, which is known only once the data is read.
+        self._spec = spec and replace(spec, max_episode_steps=self.episode_steps)
+
+
+class LockstepEnv(VectorEnv):
+    """Episodes that start and end together, seeded as `SyncVectorEnv`'s are, so both give the same samples."""
+
+    metadata = StreamEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
     reset_info: ClassVar[Info]
 
-    def __init__(self, num_envs: int, observation_space: gym.Space, action_space: gym.Space) -> None:
+    def __init__(
+        self, num_envs: int, stream: Any, render_mode: str | None, max_episode_steps: int | None
+    ) -> None:
+        observation_space, action_space = stream.observation_space, stream.action_space
+        self.render_mode, self.metadata = checked_render_mode(render_mode), dict(self.metadata)
+        self.max_episode_steps = None if max_episode_steps == -1 else max_episode_steps  # as in gym.make
+        if self.max_episode_steps is not None and not self.max_episode_steps > 0:
+            raise UserError(f"max_episode_steps must be above 0, not {max_episode_steps!r}.")
         if not 1 <= num_envs <= MAX_ENVS:
             raise UserError(f"num_envs must lie in 1..{MAX_ENVS}, not {num_envs}.")
         self.num_envs = num_envs
@@ -49,6 +78,14 @@ class LockstepEnv(VectorEnv):
         """The next observations, the rewards, whether the episodes are over, and the info."""
         raise NotImplementedError
 
+    def _pictures(self) -> tuple[np.ndarray, ...]:
+        raise NotImplementedError
+
+    def render(self) -> Any:
+        if self.render_mode and not self._generators:
+            raise gym.error.ResetNeeded(NO_EPISODE)
+        return self._pictures() if self.render_mode else None
+
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[np.ndarray, Info]:
@@ -64,7 +101,7 @@ class LockstepEnv(VectorEnv):
             self._generators[index] if own is None and self._generators else seeding.np_random(own)[0]
             for index, own in enumerate(seeds)
         ]
-        self._done = False
+        self._done, self._steps = False, 0
         return self._begin(self._generators), self._batched(self.reset_info)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
@@ -73,9 +110,12 @@ class LockstepEnv(VectorEnv):
         if self._done:
             observations, info = self.reset()
             return observations, np.zeros(self.num_envs), self._no.copy(), self._no.copy(), info
-        observations, rewards, self._done, info = self._answer(actions)
-        ended = (self._yes if self._done else self._no).copy()
-        return observations, rewards, ended, self._no.copy(), self._batched(info)
+        observations, rewards, over, info = self._answer(actions)
+        self._steps += 1
+        cut_short = self._steps == self.max_episode_steps
+        self._done = over or cut_short
+        terminated, truncated = (self._yes if over else self._no), (self._yes if cut_short else self._no)
+        return observations, rewards, terminated.copy(), truncated.copy(), self._batched(info)
 
     def _batched(self, info: Info) -> Info:
         """Gymnasium's vector form: an array for each key, and a mask of who has it."""

@@ -1,0 +1,188 @@
+"""Running jobs in child processes, so that every seed starts afresh and a crash takes nothing else with it."""
+
+import importlib
+import io
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+import cloudpickle
+
+from kenyon.agents.loading import is_library
+from kenyon.evaluation.running.failure import Failure, failure_of
+from kenyon.evaluation.running.plan import OpenProtocol
+from kenyon.evaluation.running.seed import Job
+
+DIED = "Its process died: it crashed, was killed or ran out of memory."
+SECONDS_BETWEEN_REPORTS = 0.25
+
+Finished = Generator[tuple[int, Any], None, None]
+
+
+def run_in_processes(
+    jobs: Sequence[Job], count: int, opened: OpenProtocol, report: Callable[[Job, float, str], None]
+) -> Finished:
+    """Each job's index and what it returned, or its `Failure`, as they finish. `count` run at once."""
+    waiting, retried = deque(range(len(jobs))), set()
+    busy: dict[Any, tuple[_Child, int]] = {}
+    idle: list[_Child] = []
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < count:
+                job = jobs[index := waiting.popleft()]
+                # Built-in agents keep nothing between seeds, so they may share a process and its warm kernels.
+                if idle and job.plan.is_built_in:
+                    (child := idle.pop()).connection.send_bytes(cloudpickle.dumps(job))
+                else:
+                    while idle:
+                        idle.pop().stop()
+                    child = _Child(job, opened)
+                busy[child.connection] = child, index
+            for connection in wait(list(busy), SECONDS_BETWEEN_REPORTS) or [
+                c for c in busy if busy[c][0].is_gone()
+            ]:
+                child, index = busy[connection]
+                kind, content = child.receive()
+                if kind == "report":
+                    report(jobs[index], *content)
+                if kind != "outcome":
+                    continue
+                del busy[connection]
+                if jobs[index].plan.is_built_in and not isinstance(content, Failure):
+                    idle.append(child)
+                else:
+                    child.stop()
+                if content == Failure(DIED) and count > 1 and index not in retried:
+                    retried.add(index)  # it may have run out of memory only because of its neighbours
+                    waiting.append(index)
+                else:
+                    yield index, content
+    finally:
+        for child in [*idle, *(child for child, _ in busy.values())]:
+            child.stop()
+
+
+class _Child:
+    def __init__(self, job: Job, opened: OpenProtocol) -> None:
+        self.connection, theirs = multiprocessing.Pipe()
+        context: Any
+        self._forked = _can_fork(job)
+        if self._forked:
+            with suppress(Exception):  # the child will meet the same error, and report it
+                job.open(opened)  # so that it shares this process's copy of the data
+            context, work = multiprocessing.get_context("fork"), (job, opened)
+        else:
+            from joblib.externals.loky.backend import get_context  # unlike spawn, it does not rerun a script
+
+            context, work = get_context("loky"), (cloudpickle.dumps(job), OpenProtocol())
+        self._process = context.Process(target=_serve, args=(theirs, os.getpid(), *work))
+        current = multiprocessing.current_process()
+        was_daemon, current.daemon = current.daemon, False  # as a pool's or Dask's worker is
+        # From a new thread, since OpenMP hangs in the fork of a thread that has used it.
+        with (
+            warnings.catch_warnings(action="ignore", category=DeprecationWarning),
+            ThreadPoolExecutor(1) as pool,
+        ):
+            pool.submit(self._process.start).result()
+        current.daemon = was_daemon
+        theirs.close()
+
+    def receive(self) -> tuple[str, Any]:
+        try:
+            if not self.connection.poll():
+                raise EOFError
+            kind, content = self.connection.recv()
+        except (EOFError, OSError):
+            return "outcome", Failure(DIED)
+        if kind == "interrupt":
+            raise KeyboardInterrupt
+        if kind in ("stdout", "stderr"):
+            print(content, end="", file=getattr(sys, kind), flush=True)
+        if kind == "imported" and self._forked:
+            _import_for_later_forks(content)
+        return kind, content
+
+    def is_gone(self) -> bool:
+        """Its pipe stays open for as long as any process that it started lives."""
+        return not self._process.is_alive()
+
+    def stop(self) -> None:
+        with suppress(ProcessLookupError):
+            if self._process.is_alive():
+                os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+        self._process.join()
+        self.connection.close()
+
+
+def _can_fork(job: Job) -> bool:
+    """A fork takes milliseconds where a new interpreter takes seconds, but some runtimes do not survive one."""
+    torch = sys.modules.get("torch")
+    uses_gpu = job.device != "cpu" or (torch is not None and torch.cuda.is_initialized())
+    return sys.platform == "linux" and not uses_gpu and not {"jax", "tensorflow"} & sys.modules.keys()
+
+
+def _import_for_later_forks(names: list[str]) -> None:
+    """Libraries load parts of themselves on first use, which would cost each seed a second or more."""
+    for name in names:
+        if (package := name.partition(".")[0]) in sys.modules and is_library(package):
+            with suppress(Exception), warnings.catch_warnings(action="ignore"):
+                importlib.import_module(name)
+
+
+class _Forwarded(io.TextIOBase):
+    """Stands for a stream that exists only in the parent, such as a notebook's."""
+
+    def __init__(self, name: str, send: Callable[[str, Any], None]) -> None:
+        self._name, self._send = name, send
+
+    def write(self, text: str) -> int:
+        self._send(self._name, text)
+        return len(text)
+
+
+def _serve(connection: Connection, parent: int, job: Any, opened: OpenProtocol) -> None:
+    lock, own_pid = threading.Lock(), os.getpid()
+
+    def send(kind: str, content: Any) -> None:
+        if os.getpid() == own_pid:  # and not a data loader that the agent forked
+            with lock:
+                connection.send((kind, content))
+
+    def follow_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+    with suppress(OSError):
+        sys.stdin = open(0, closefd=False)  # noqa: SIM115  # multiprocessing closed it; breakpoint() needs it
+    for name in ("stdout", "stderr"):
+        if isinstance(job, bytes) or getattr(sys, name) not in (sys.__stdout__, sys.__stderr__):
+            setattr(sys, name, _Forwarded(name, send))
+    try:
+        while True:
+            known = set(sys.modules)
+            try:
+                job = cloudpickle.loads(job) if isinstance(job, bytes) else job
+                outcome = job(opened, lambda *status: send("report", status))
+            except (Exception, SystemExit) as error:
+                outcome = failure_of(error)
+            sys.stdout.flush()
+            if not getattr(getattr(job, "plan", None), "is_built_in", False):
+                send("imported", [name for name in list(sys.modules) if name not in known])
+            send("outcome", outcome)
+            job, outcome = connection.recv_bytes(), None
+    except KeyboardInterrupt:
+        send("interrupt", None)
+    except (EOFError, OSError):  # the parent is gone
+        pass
