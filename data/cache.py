@@ -2,15 +2,19 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import platformdirs
 
 from kenyon.data.errors import UserError
 from kenyon.data.files import replacing
+from kenyon.data.samples import fingerprint_of
+
+Item = TypeVar("Item")
 
 
 def cache_dir() -> Path:
@@ -20,7 +24,7 @@ def cache_dir() -> Path:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Let one process at a time fill `path`. Whoever waited should look again before doing the work."""
+    """Let one process at a time fill `path`."""
     from filelock import FileLock, Timeout
 
     lock = FileLock(path.with_name(f"{path.name}.lock"))
@@ -41,14 +45,31 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
+def made_once(path: Path, load: Callable[[], Item | None], make: Callable[[], Item]) -> Item:
+    """What `load` finds at `path`. If that is None, one process calls `make` while any others wait."""
+    if (item := load()) is None:
+        with locked(path):
+            if (item := load()) is None:
+                item = make()
+    return item
+
+
 def save_array(path: Path, array: np.ndarray) -> None:
+    """An .npy file, followed by its checksum."""
     with replacing(path) as file:
         np.save(file, array)
+        file.write(_checksum(array))
 
 
 def load_array(path: Path) -> np.ndarray | None:
     """None when the file is missing or damaged: either way it is made again."""
     try:
-        return np.load(path)
-    except (OSError, ValueError, EOFError):
+        with path.open("rb") as file:
+            array = np.lib.format.read_array(file)
+            return array if file.read() == _checksum(array) else None
+    except Exception:  # NumPy parses the header as Python, so a damaged one can raise nearly anything
         return None
+
+
+def _checksum(array: np.ndarray) -> bytes:
+    return fingerprint_of(f"{array.shape} {array.dtype}", array).encode()

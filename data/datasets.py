@@ -1,20 +1,41 @@
 """One way in for every labelled data set."""
 
+import os
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from kenyon.data import DEFAULT_BACKBONE
-from kenyon.data.backbones.embedding import embedded
+from kenyon.data.backbones.embedding import check_made_by, embedded, embeds
 from kenyon.data.errors import UserError, unknown_name
 from kenyon.data.readers.arrays import samples_from_arrays
 from kenyon.data.readers.folders import read_image_folder
 from kenyon.data.readers.images import PIXELS, as_pixels
 from kenyon.data.readers.npz import read_npz, write_npz
-from kenyon.data.samples import Samples
-from kenyon.data.sets.cifar import CIFAR_MARKERS, downloaded_cifar, local_cifar
+from kenyon.data.samples import Samples, digests_of
+from kenyon.data.sets import DATA_SETS, register_data_set
+from kenyon.data.sets.declaration import Contents, DataSet
+from kenyon.data.splits import hold_out_validation
+
+__all__ = [
+    "DATA_SETS",
+    "DEFAULT_BACKBONE",
+    "DataSet",
+    "Dataset",
+    "Source",
+    "embed_to_file",
+    "load_dataset",
+    "read_samples",
+    "register_data_set",
+    "validation_split",
+]
+
+Source = str | os.PathLike[str] | DataSet | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -31,22 +52,71 @@ class Dataset:
     classes: tuple[str, ...]
     fingerprint: str
     backbone: str | None = None  # a full timm name or "pixels"; None for features of unknown origin
+    name: str | None = None  # the declared data set that these samples are; None for other data
+    train_domain: np.ndarray | None = None  # int64 (n,), indexes `domains`
+    test_domain: np.ndarray | None = None
+    domains: tuple[str, ...] = ()
+    train_group: np.ndarray | None = None  # int64 (n,); a group stays on one side of every split
+    notes: tuple[str, ...] = ()  # where the test set came from, and how the files were read
+
+    @cached_property
+    def overlap(self) -> int:
+        """How many test samples have an exact copy in the training set."""
+        train, test = np.split(self._digests, [len(self.train_y)])
+        return int(np.isin(test, train).sum())
+
+    @property
+    def description(self) -> str:
+        """One line that says what was read."""
+        shape = " × ".join(f"{side:,}" for side in self.train_x.shape[1:])
+        inputs = f"{shape} pixels" if self.train_x.ndim > 2 else f"{shape} features"
+        if self.backbone not in (None, PIXELS):
+            inputs += f" from {self.backbone}"
+        domains = f" in {len(self.domains):,} domains" if self.domains else ""
+        parts = [
+            f"{len(self.train_y):,} training and {len(self.test_y):,} test samples, "
+            f"{len(self.classes):,} classes ({', '.join(self.classes[:3])}{', ...' * (len(self.classes) > 3)})"
+            f"{domains}, {inputs}",
+            *self.notes,
+        ]
+        if self.overlap:
+            parts.append(f"the training set has a copy of {self.overlap:,} of the test samples")
+        return " ".join((f"{self.name}: " * bool(self.name) + "; ".join(parts)).splitlines())
+
+    @cached_property
+    def _digests(self) -> np.ndarray:
+        return np.concatenate([digests_of(self.train_x), digests_of(self.test_x)])
+
+    @cached_property
+    def _validation_split(self) -> tuple[np.ndarray, np.ndarray]:
+        return hold_out_validation(self.train_y, self.test_y, self._digests, self.train_group)
 
 
-def load_dataset(source: Path | str, *, backbone: str = DEFAULT_BACKBONE, device: str = "cpu") -> Dataset:
-    """Load a folder or file, or one of "cifar100", "cifar10" and "digits". Images go through `backbone`."""
+def load_dataset(source: Source, *, backbone: str | None = None, device: str = "cpu") -> Dataset:
+    """Load a registered name, the `Path` of a folder or file, a `DataSet`, or arrays under an .npz's keys.
+
+    Images go through `backbone`, by default ResNet-18, on `device`. Features are used as they are,
+    and refuse a `backbone` that did not make them.
+    """
     samples = read_samples(source)
-    if samples.are_images:
-        samples = as_pixels(samples) if backbone == PIXELS else embedded(samples, backbone, device)
-    elif backbone not in (DEFAULT_BACKBONE, samples.backbone, samples.backbone.partition(".")[0]):
-        raise UserError(f"{source} holds features, so backbone={backbone!r} cannot apply. Give the images.")
-    train, test = slice(samples.train_count), slice(samples.train_count, None)
-    x, y = samples.x, samples.y
-    about = samples.classes, samples.fingerprint, samples.backbone or None
-    return Dataset(x[train], y[train], x[test], y[test], *about)
+    if not samples.are_images:
+        return _as_dataset(samples if backbone is None else check_made_by(samples, backbone))
+    if backbone == PIXELS:
+        return _as_dataset(as_pixels(samples))
+    return _as_dataset(embedded(samples, backbone or DEFAULT_BACKBONE, device))
 
 
-def embed_to_file(source: Path | str, out: Path, *, backbone: str, device: str) -> Samples:
+def validation_split(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the training set to train on, and those to validate on: sorted, and alike for every seed.
+
+    The validation set is about a tenth, has the test's class balance, and holds no copy of a test sample.
+    Copies and groups stay on one side, and every class keeps a sample to train on.
+    """
+    train_rows, validation_rows = dataset._validation_split
+    return train_rows.copy(), validation_rows.copy()
+
+
+def embed_to_file(source: Source, out: Path, *, backbone: str, device: str) -> Dataset:
     """Write the images' features with the fingerprint that a run on the images themselves would have."""
     if out.suffix != ".npz" or out.is_dir():
         raise UserError(f"The output must be a file whose name ends in .npz, not {out}.")
@@ -61,27 +131,79 @@ def embed_to_file(source: Path | str, out: Path, *, backbone: str, device: str) 
         raise UserError(f"Cannot write into {out.parent}: {error.strerror}.") from error
     images = read_samples(source)
     if not images.are_images:
-        raise UserError(f"{source} already holds features. Give it as --data.")
+        raise UserError("The data already holds features. Give it as --data.")
     features = embedded(images, backbone, device)
     write_npz(features, out)
-    return features
+    return _as_dataset(features)
 
 
-def read_samples(source: Path | str) -> Samples:
-    if source == "digits":
-        return _digits()
+def read_samples(source: Source) -> Samples:
+    """The samples as they are stored, before any backbone, with the name of the data set that they are."""
     if isinstance(source, str):
-        if source not in CIFAR_MARKERS:
-            raise unknown_name("data set", source, [*CIFAR_MARKERS, "digits"])
-        return downloaded_cifar(source)
-    source = source.expanduser()
-    if not source.exists():
-        raise UserError(f"{source} does not exist. Give a folder of class folders, or an .npz file.")
-    return local_cifar(source) or (read_image_folder(source) if source.is_dir() else read_npz(source))
+        if source not in DATA_SETS:
+            raise unknown_name("data set", source, DATA_SETS)
+        source = DATA_SETS[source]
+    if isinstance(source, DataSet):
+        return _named(_read(source.load()), source)
+    if isinstance(source, os.PathLike):
+        source = Path(source).expanduser()
+        readers = [(declared, declared.read_official) for declared in DATA_SETS.values()]
+        found = [(copy, declared) for declared, read in readers if read and (copy := read(source))]
+        if len(found) > 1:
+            names = " and ".join(declared.name for _, declared in found)
+            raise UserError(f"{source} holds {names}. Give the folder of one of them.")
+        if found:
+            return _named(_read(found[0][0]), found[0][1])
+    samples = _read(source)
+    copied = (declared for declared in DATA_SETS.values() if _is_copy(samples, declared))
+    return next((replace(samples, name=declared.name) for declared in copied), samples)
 
 
-def _digits() -> Samples:
-    from sklearn.datasets import load_digits
+def _read(contents: Contents) -> Samples:
+    if isinstance(contents, Samples):
+        return contents
+    if isinstance(contents, Mapping):
+        return samples_from_arrays(contents)
+    if not isinstance(contents, Path):
+        raise UserError(
+            "Data must be a data set's name, a Path, a DataSet, or a dict of arrays such as "
+            f"{{'train_x': x, 'train_y': y}}, not a {type(contents).__name__}."
+        )
+    if not contents.exists():
+        raise UserError(f"{contents} does not exist. Give a folder of class folders, or an .npz file.")
+    if contents.is_dir():
+        return read_image_folder(contents)
+    if contents.name.lower().endswith((".tar.gz", ".tgz", ".tar")):
+        raise UserError(
+            f"{contents} is not a whole copy of an official archive that kenyon knows. "
+            "Download it again or, if it holds your own images, unpack it and give the folder."
+        )
+    return read_npz(contents)
 
-    x, y = load_digits(return_X_y=True)
-    return samples_from_arrays({"train_x": x / 16, "train_y": y})
+
+def _named(samples: Samples, declared: DataSet) -> Samples:
+    if not declared.checksum or _is_copy(samples, declared):
+        return replace(samples, name=declared.name)
+    note = f"not {declared.name}, whose checksum is {declared.checksum} and not {samples.fingerprint}"
+    return replace(samples, name="", notes=(*samples.notes, note))
+
+
+def _is_copy(samples: Samples, declared: DataSet) -> bool:
+    return samples.fingerprint == declared.checksum or embeds(samples, declared.checksum)
+
+
+def _as_dataset(samples: Samples) -> Dataset:
+    train, test = slice(samples.train_count), slice(samples.train_count, None)
+    x, y, domain = samples.x, samples.y, samples.domain
+    return Dataset(
+        *(x[train], y[train], x[test], y[test]),
+        classes=samples.classes,
+        fingerprint=samples.fingerprint,
+        backbone=samples.backbone or None,
+        name=samples.name or None,
+        train_domain=None if domain is None else domain[train],
+        test_domain=None if domain is None else domain[test],
+        domains=samples.domains,
+        train_group=samples.train_group,
+        notes=samples.notes,
+    )

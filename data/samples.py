@@ -7,20 +7,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from kenyon.data.errors import UserError
-
-HELD_OUT = 5  # without a test set, one sample in this many becomes one
+from kenyon.data.splits import hold_out_test
 
 
 @dataclass(frozen=True)
 class Samples:
     """The training samples by class, then the test samples by class."""
 
-    x: np.ndarray  # float32 (n, features), uint8 (n, height, width, 3), or (n,) paths of image files
+    x: np.ndarray  # float32 (n, features), uint8 (n, height, width, 3), or (n,) ImageFile objects
     y: np.ndarray
     train_count: int
     classes: tuple[str, ...]
     fingerprint: str
     backbone: str = ""  # what made the features, when that is known
+    name: str = ""  # the declared data set that they are
+    notes: tuple[str, ...] = ()  # how they were read
+    domain: np.ndarray | None = None  # indexes `domains`
+    domains: tuple[str, ...] = ()
+    train_group: np.ndarray | None = None
+    digests: np.ndarray | None = None  # of the samples as they were read, before any backbone
 
     @property
     def are_images(self) -> bool:
@@ -55,30 +60,40 @@ def in_class_order(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def arrange(
-    x: np.ndarray, digests: np.ndarray, y: np.ndarray, is_test: np.ndarray, classes: Sequence[str]
+    x: np.ndarray,
+    digests: np.ndarray,
+    y: np.ndarray,
+    train_count: int,
+    classes: Sequence[str],
+    domain: np.ndarray | None = None,
+    group: np.ndarray | None = None,
 ) -> Samples:
-    """Sort the samples by split, class and digest, holding some out if none is marked for testing."""
+    """Sort the samples by split, class and digest. `x` is sorted in place.
+
+    The rows after `train_count` are the test set; if there are none, some are held out.
+    The other arrays have a number for each row.
+    """
     if len(classes) < 2:
         raise UserError(f"The data needs at least two classes, and has only {list(classes)}.")
+    is_test = np.arange(len(y)) >= train_count
     if not is_test.any():
-        is_test = _hold_out(digests, y, len(classes))
+        is_test = hold_out_test(y if domain is None else y + len(classes) * domain, digests, group)
     if untaught := [classes[label] for label in np.setdiff1d(y, y[~is_test])]:
         raise UserError(f"These classes have test samples but no training samples: {untaught[:5]}.")
-    order = np.lexsort((digests, y, is_test))
-    y = y[order].astype("<i8")
+    order = np.lexsort((*(key for key in (group, domain) if key is not None), digests, y, is_test))
     train_count = int(np.count_nonzero(~is_test))
-    fingerprint = fingerprint_of(digests[order], y, str(train_count))
-    return Samples(x[order], y, train_count, tuple(classes), fingerprint)
-
-
-def _hold_out(digests: np.ndarray, y: np.ndarray, class_count: int) -> np.ndarray:
-    """Mark a share of each class. Copies of one sample stay together, or the test would leak."""
-    is_test = np.zeros(len(y), bool)
-    by_class = np.split(np.argsort(y, kind="stable"), np.cumsum(np.bincount(y, minlength=class_count))[:-1])
-    for members in by_class:
-        distinct = np.unique(digests[members])
-        if len(distinct) > 1:
-            is_test[members] = digests[members] >= distinct[-max(1, len(distinct) // HELD_OUT)]
-    if not is_test.any():
-        raise UserError("No class has two different samples, so nothing is left to test on. Add samples.")
-    return is_test
+    y, digests = y[order].astype("<i8"), digests[order]
+    parts: list[str | np.ndarray] = [digests, y, str(train_count)]
+    if domain is not None:
+        domain = domain[order].astype("<i8")
+        parts += ["domain", domain]
+    if group is not None:
+        group = np.unique(group[order[:train_count]], return_inverse=True)[1].astype("<i8")
+        parts += ["group", group]
+    table = x.reshape(len(x), -1)
+    for columns in np.array_split(table, min(16, table.shape[1]), axis=1):  # x[order] would double the memory
+        columns[:] = columns[order]
+    fingerprint = fingerprint_of(*parts)
+    return Samples(
+        x, y, train_count, tuple(classes), fingerprint, domain=domain, train_group=group, digests=digests
+    )

@@ -10,7 +10,7 @@ from kenyon.data import DEFAULT_BACKBONE
 
 def embed(
     path: Annotated[
-        str, typer.Argument(help="A folder of class folders, an .npz of images, or cifar100 or cifar10.")
+        str, typer.Argument(help="A folder of class folders, an .npz of images, or a data set's name.")
     ],
     out: Annotated[Path, typer.Option(metavar="FILE.npz", help="Where to write the features.")],
     backbone: Annotated[
@@ -19,13 +19,8 @@ def embed(
     device: Annotated[str, typer.Option(help="Where the backbone runs, such as cuda.")] = "cpu",
 ) -> None:
     """Turn images into a file of features, for --data."""
-    from kenyon.data.datasets import embed_to_file
-    from kenyon.data.sets.cifar import CIFAR_MARKERS
+    from kenyon.data.datasets import DATA_SETS, embed_to_file
 
-    source = path if path in CIFAR_MARKERS and not Path(path).exists() else Path(path)
+    source = path if path in DATA_SETS and not Path(path).exists() else Path(path)
     features = embed_to_file(source, out, backbone=backbone, device=device)
-    count, size = features.x.shape
-    typer.echo(
-        f"Wrote {out}: {features.train_count:,} training and {count - features.train_count:,} test samples, "
-        f"{len(features.classes):,} classes, {size:,} features, fingerprint {features.fingerprint}"
-    )
+    typer.echo(f"Wrote {out}, fingerprint {features.fingerprint}: {features.description}")

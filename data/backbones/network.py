@@ -2,11 +2,13 @@
 
 import copy
 import difflib
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
@@ -19,21 +21,39 @@ BFLOAT16_COSINE = 0.999
 
 
 def full_name(name: str) -> str:
-    """The name with its weights' tag: resnet18 is resnet18.a1_in1k."""
+    """timm's current name for the weights, with their tag: resnet18 is resnet18.a1_in1k."""
     timm = import_extra("timm", "vision")
     known = timm.list_pretrained()
-    if name in known or ":" in name:  # timm's hf-hub: and local-dir: sources
-        return name
-    if "." not in name and timm.is_model_pretrained(name):
-        return f"{name}.{timm.get_pretrained_cfg(name).tag}".removesuffix(".None")
+    if ":" in name:  # timm's hf-hub: and local-dir: sources
+        name = name.replace("hf_hub:", "hf-hub:", 1).removesuffix("@main")
+        listed = name.removeprefix("hf-hub:timm/")
+        return listed if listed in known else name
+    architecture, _, tag = name.partition(".")
+    if renamed := timm.models.get_deprecated_models().get(architecture):
+        architecture, _, renamed_tag = renamed.partition(".")
+        tag = tag or renamed_tag
+    if not tag and timm.is_model_pretrained(architecture):
+        tag = timm.get_pretrained_cfg(architecture).tag
+    if (current := f"{architecture}.{tag}" if tag else architecture) in known:
+        return current
     nearest = difflib.get_close_matches(name, known if "." in name else timm.list_models(), n=1)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else "timm.list_pretrained() lists the names."
+    if nearest == [name]:
+        hint = "timm has that architecture, but no pretrained weights for it."
     raise UserError(f"Unknown backbone {name!r}. {hint}")
 
 
+def interpolation_of(name: str) -> str:
+    """How the model with this full name wants its images resized."""
+    if ":" in name:
+        config: Any = pretrained(name).pretrained_cfg
+        return config["interpolation"]
+    return import_extra("timm", "vision").get_pretrained_cfg(name).interpolation
+
+
 def pretrained(name: str) -> nn.Module:
+    """The network with this full name, without its classifier."""
     timm = import_extra("timm", "vision")
-    name = full_name(name)
     try:
         return timm.create_model(name, pretrained=True, num_classes=0)
     except Exception as error:  # the hub client and the weight readers share no base class
@@ -45,44 +65,66 @@ def pretrained(name: str) -> nn.Module:
 
 
 class Backbone:
-    """Call it with uint8 images, (n, height, width, 3), or with an array of paths."""
+    """Call it with uint8 images, (n, height, width, 3), or with an array of ImageFile objects."""
 
     def __init__(self, network: nn.Module, probe: np.ndarray, device: str = "cpu") -> None:
         """Each speed-up is kept only if it leaves the features of the `probe` images as they were."""
         config: Any = network.pretrained_cfg
-        self.size = config["input_size"][1:]
+        self.channels, *self.size = config["input_size"]
+        self.interpolation = config["interpolation"]
+        if self.channels not in (1, 3) or self.interpolation.upper() not in Image.Resampling.__members__:
+            raise UserError(
+                f"The backbone asks for {self.channels} channels and {self.interpolation} resizing. Choose "
+                "one for grey or RGB images and a filter of Pillow's, or give your own features as an .npz."
+            )
         self.mean, self.std = (torch.tensor(config[key])[:, None, None] for key in ("mean", "std"))
+        if self.channels == 1:
+            self.mean, self.std = self.mean.mean(), self.std.mean()
         try:
             self.device = torch.empty(0, device=device).device
         except (RuntimeError, AssertionError, ImportError) as error:
             raise UserError(f"The device {device!r} is not available here. Try 'cpu'.") from error
         self.network = network.eval().requires_grad_(False).to(self.device)
         batch = self._prepared(probe)
-        expected = self.network(batch)
-        self._adopt(lambda: _folded(self.network, batch[:1]), batch, expected, FOLDED_COSINE)
+        try:
+            expected = _features(self.network, batch)
+        except (RuntimeError, AssertionError, AttributeError) as error:
+            raise UserError(
+                f"The backbone gives no features for images of shape {tuple(batch.shape[1:])} ({error}). "
+                "Check input_size in its config.json, or choose another backbone."
+            ) from error
+        self._adopt_if_alike(lambda: _folded(self.network, batch[:1]), batch, expected, FOLDED_COSINE)
         if self.device.type == "cpu" and _has_bfloat16():
-            self._adopt(lambda: copy.deepcopy(self.network).bfloat16(), batch, expected, BFLOAT16_COSINE)
+            self._adopt_if_alike(
+                lambda: copy.deepcopy(self.network).bfloat16(), batch, expected, BFLOAT16_COSINE
+            )
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         return _features(self.network, self._prepared(images)).cpu().numpy()
 
     def _prepared(self, images: np.ndarray) -> torch.Tensor:
-        batch = torch.empty(len(images), 3, *self.size, memory_format=torch.channels_last)
+        batch = torch.empty(len(images), self.channels, *self.size, memory_format=torch.channels_last)
         for slot, image in zip(batch.split(1), images, strict=True):
-            pixels = torch.tensor(pixels_of(image))[None].permute(0, 3, 1, 2)
-            if pixels.numel() > slot.numel():  # shrinking is far cheaper in 8 bits
-                slot.copy_(self._normalised(self._resized(pixels)))
-            else:
-                slot.copy_(self._resized(self._normalised(pixels)))
+            slot.copy_(self._input(pixels_of(image)))
         return batch.to(self.device)
+
+    def _input(self, image: np.ndarray) -> torch.Tensor:
+        if self.interpolation != "bilinear" or self.channels == 1:  # through Pillow, as timm does
+            picture = Image.fromarray(image).convert("L" if self.channels == 1 else "RGB")
+            picture = picture.resize(self.size[::-1], Image.Resampling[self.interpolation.upper()])
+            return self._normalised(torch.tensor(np.atleast_3d(picture))[None].permute(0, 3, 1, 2))
+        pixels = torch.tensor(image)[None].permute(0, 3, 1, 2)
+        if image.size > 3 * math.prod(self.size):  # shrinking is far cheaper in 8 bits
+            return self._normalised(self._bilinear(pixels))
+        return self._bilinear(self._normalised(pixels))
 
     def _normalised(self, pixels: torch.Tensor) -> torch.Tensor:
         return pixels.float().div_(255).sub_(self.mean).div_(self.std)
 
-    def _resized(self, pixels: torch.Tensor) -> torch.Tensor:
+    def _bilinear(self, pixels: torch.Tensor) -> torch.Tensor:
         return nn.functional.interpolate(pixels, self.size, mode="bilinear", antialias=True)
 
-    def _adopt(
+    def _adopt_if_alike(
         self, build: Callable[[], nn.Module], batch: torch.Tensor, expected: torch.Tensor, cosine: float
     ) -> None:
         try:
@@ -95,8 +137,14 @@ class Backbone:
 
 
 def _features(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
+    """(n, features). Tokens, or the positions of a feature map, are averaged."""
     with torch.inference_mode():
-        return network(batch.to(next(network.parameters()).dtype)).float()
+        output = network(batch.to(next(network.parameters()).dtype)).float()
+    if output.ndim == 2:
+        return output
+    if output.ndim == 4 and output.shape[3] != network.num_features:  # channels first
+        output = output.movedim(1, -1)
+    return output.flatten(1, -2).mean(1)
 
 
 def _has_bfloat16() -> bool:

@@ -1,93 +1,135 @@
-"""Samples from arrays named train_x, train_y, test_x, test_y and, optionally, classes."""
+"""Samples from named arrays: train_x, train_y, test_x, test_y and the optional ones."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from kenyon.data.errors import UserError
-from kenyon.data.readers.images import over_white
+from kenyon.data.readers.blocks import Array, StoredArray, joined
+from kenyon.data.readers.image_arrays import as_rgb
+from kenyon.data.readers.image_files import scan_images
+from kenyon.data.readers.keys import standard_keys
 from kenyon.data.samples import Samples, arrange, digests_of, in_class_order
 
 
-def samples_from_arrays(arrays: Mapping[str, np.ndarray]) -> Samples:
-    splits = ["train", "test"] if {"test_x", "test_y"} & arrays.keys() else ["train"]
-    if missing := [key for split in splits for key in (f"{split}_x", f"{split}_y") if key not in arrays]:
-        raise UserError(f"Missing {', '.join(missing)}. Save train_x, train_y, test_x and test_y.")
-    xs = [_inputs(arrays[f"{split}_x"], f"{split}_x") for split in splits]
-    ys = [_labels(arrays[f"{split}_y"], f"{split}_y") for split in splits]
-    for split, x, y in zip(splits, xs, ys, strict=True):
-        if len(x) != len(y):
-            raise UserError(f"{split}_x has {len(x):,} samples but {split}_y has {len(y):,} labels.")
-    if xs[0].shape[1:] != xs[-1].shape[1:]:
-        raise UserError(f"A sample has shape {xs[0].shape[1:]} in train_x but {xs[-1].shape[1:]} in test_x.")
-    with np.errstate(over="ignore"):  # what overflows is reported below
-        x = np.concatenate(xs, dtype=np.float32 if xs[0].ndim == 2 else np.uint8)
-    is_test = np.arange(len(x)) >= len(xs[0])
-    if not (finite := np.isfinite(x).all(axis=1) if x.ndim == 2 else np.True_).all():
-        row = int(finite.argmin())
-        name, row = ("test_x", row - len(xs[0])) if is_test[row] else ("train_x", row)
-        raise UserError(f"{name} has a NaN or infinite value in row {row}. Drop or fill such rows.")
-    y, classes = _numbered(np.concatenate(ys), arrays.get("classes"))
-    return arrange(x, digests_of(x), y, is_test, classes)
+def samples_from_arrays(given: Mapping[str, Any], test_note: str = "") -> Samples:
+    """`given` is left as it is. `test_note` says where its test set came from, if the keys do not."""
+    arrays = {str(key): _as_array(value, key) for key, value in given.items()}
+    keys, unused = standard_keys(arrays)
+    splits = ["train", "test"] if {"test_x", "test_y"} & keys.keys() else ["train"]
+    roles = ["x", "y", "domain"] if {"train_domain", "test_domain"} & keys.keys() else ["x", "y"]
+    if missing := [key for split in splits for role in roles if (key := f"{split}_{role}") not in keys]:
+        raise UserError(f"Missing {', '.join(missing)}, among {list(arrays)[:8]}. Save it under that name.")
+    inputs = {keys[f"{split}_x"]: arrays[keys[f"{split}_x"]] for split in splits}
+    x, digests, notes = _inputs(inputs)
+    counts = dict(zip(splits, (array.shape[0] for array in inputs.values()), strict=True))
+
+    def column(role: str, splits: list[str]) -> np.ndarray:
+        parts = [_labels(arrays[keys[f"{split}_{role}"]], keys[f"{split}_{role}"]) for split in splits]
+        for split, part in zip(splits, parts, strict=True):
+            if len(part) != counts[split]:
+                raise UserError(
+                    f"{keys[f'{split}_x']} has {counts[split]:,} samples "
+                    f"but {keys[f'{split}_{role}']} has {len(part):,} labels."
+                )
+        return np.concatenate(parts)
+
+    def names(key: str) -> np.ndarray | None:
+        return _labels(arrays[keys[key]], keys[key]) if key in keys else None
+
+    y, classes = _numbered(column("y", splits), names("classes"), "classes")
+    domain, domains, group = None, tuple[str, ...](), None
+    if "domain" in roles:
+        domain, domains = _numbered(column("domain", splits), names("domains"), "domains")
+    if "train_group" in keys:  # only the training set is ever split, so the test's groups do not matter
+        group = np.unique(column("group", ["train"]), return_inverse=True)[1]
+        group = np.pad(group, (0, len(y) - len(group)))
+    if "test" in splits:
+        notes.insert(0, f"test set from {test_note or keys['test_x']}")
+    else:
+        whole = "" if group is None else ", in whole groups"
+        notes.insert(0, f"no test set given, so a fifth of each class is held out{whole}")
+    if unused:
+        notes.append(f"not used: {', '.join(unused[:5])}")
+    samples = arrange(x, digests, y, counts["train"], classes, domain, group)
+    return replace(samples, domains=domains, notes=tuple(notes))
 
 
-def _inputs(x: np.ndarray, name: str) -> np.ndarray:
-    if x.dtype.kind not in "buif" or x.ndim not in (2, 3, 4) or x.size == 0:
+def _as_array(value: Any, key: str) -> Array:
+    try:
+        return value if isinstance(value, StoredArray) else np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise UserError(f"{key} cannot be made a NumPy array: {error}") from error
+
+
+def _inputs(parts: dict[str, Array]) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """The samples of every split in one new array, their digests, and notes on how they were read."""
+    if all(_are_paths(x) for x in parts.values()):
+        return scan_images(np.concatenate([np.asarray(x) for x in parts.values()]))
+    for name, x in parts.items():
+        if isinstance(x, StoredArray) and x.dtype.hasobject:
+            np.asarray(x)  # which explains why it will not
+        if x.dtype.kind not in "buif" or len(x.shape) < 2 or not math.prod(x.shape):
+            raise UserError(
+                f"{name} is {x.dtype} with shape {x.shape}. It must hold numbers: "
+                "features (samples, features) or images (samples, height, width, channels)."
+            )
+    (train_name, train), *_, (test_name, test) = [*parts.items()] * 2
+    shape, test_shape = ([side for side in x.shape[1:] if side > 1] for x in (train, test))
+    if sorted(shape) != sorted(test_shape):
         raise UserError(
-            f"{name} is {x.dtype} with shape {x.shape}. It must hold numbers: "
-            "features (samples, features) or images (samples, height, width, channels)."
+            f"A sample has shape {train.shape[1:]} in {train_name} but {test.shape[1:]} in {test_name}."
         )
-    return x if x.ndim == 2 else _rgb(_eight_bit(x, name), name)
+    x, notes = as_rgb(parts) if len(shape) > 1 else _features(parts)
+    return x, digests_of(x), notes
 
 
-def _eight_bit(images: np.ndarray, name: str) -> np.ndarray:
-    if images.dtype == np.uint8:
-        return images
-    low, high = images.min(), images.max()
-    if low >= 0 and high <= 1 and images.dtype.kind in "bf":
-        return np.rint(images * np.float32(255)).astype(np.uint8)
-    if low >= 0 and high <= 255:
-        return np.rint(images).astype(np.uint8)
-    raise UserError(
-        f"The images in {name} run from {low:g} to {high:g}. Save them unnormalised, in 0..255 or 0..1."
-    )
+def _are_paths(x: Array) -> bool:
+    return isinstance(x, np.ndarray) and x.ndim == 1 and x.size > 0 and all(isinstance(p, Path) for p in x)
 
 
-def _rgb(images: np.ndarray, name: str) -> np.ndarray:
-    if images.ndim == 3:
-        images = images[..., None]
-    if images.shape[3] not in (1, 3, 4):
-        if images.shape[1] not in (1, 3, 4):
-            raise UserError(f"{name} has shape {images.shape}, but images have 1, 3 or 4 channels.")
-        images = np.moveaxis(images, 1, 3)
-    return over_white(images) if images.shape[3] == 4 else np.broadcast_to(images, (*images.shape[:3], 3))
+def _features(parts: dict[str, Array]) -> tuple[np.ndarray, list[str]]:
+    with np.errstate(over="ignore"):  # what overflows is reported below
+        x = joined([*parts.values()], lambda block: block.reshape(len(block), -1).astype(np.float32))
+    train, *_ = parts.values()
+    if not (finite := np.isfinite(x.min(axis=1)) & np.isfinite(x.max(axis=1))).all():
+        row = int(finite.argmin())
+        name, row = ([*parts][0], row) if row < train.shape[0] else ([*parts][1], row - train.shape[0])
+        raise UserError(f"{name} has a NaN or infinite value in row {row}. Drop or fill such rows.")
+    return x, [f"samples of shape {train.shape[1:]} read as features"] if len(train.shape) > 2 else []
 
 
-def _labels(y: np.ndarray, name: str) -> np.ndarray:
-    if y.ndim == 2 and y.shape[1] == 1:
-        y = y[:, 0]
+def _labels(array: Array, name: str) -> np.ndarray:
+    y = np.asarray(array)
+    if y.dtype.hasobject:  # as pandas holds text
+        y = np.array(y.tolist()) if len({type(label) for label in y.flat}) == 1 else y
+    if y.ndim == 2 and 1 in y.shape:
+        y = y.ravel()
     if y.ndim != 1:
         raise UserError(f"{name} has shape {y.shape}. Save one label a sample (argmax of one-hot rows).")
     if y.dtype.kind in "SU":
-        return np.strings.decode(y, "utf-8", "replace") if y.dtype.kind == "S" else y
+        return np.strings.decode(y, "utf-8", "backslashreplace") if y.dtype.kind == "S" else y
     if y.dtype.kind in "bui" or (y.dtype.kind == "f" and np.isfinite(y).all() and (y == np.rint(y)).all()):
         return y.astype(np.int64)
-    raise UserError(f"The labels in {name} must be whole numbers or strings.")
+    raise UserError(f"The labels in {name} must be whole numbers or strings, with none missing.")
 
 
-def _numbered(labels: np.ndarray, names: np.ndarray | None) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Labels as 0, 1, 2... without gaps, and the name of each."""
+def _numbered(labels: np.ndarray, names: np.ndarray | None, key: str) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Labels as 0, 1, 2... without gaps, and the name of each. `names` is the array called `key`."""
     values, y = np.unique(labels, return_inverse=True)
     if labels.dtype.kind == "U":
         classes = in_class_order(values.tolist())
         number = {name: label for label, name in enumerate(classes)}
         return np.array([number[value] for value in values])[y], classes
     if names is not None:
-        names = _labels(names, "classes")
         if values[0] >= 0 and values[-1] < len(names):
             values = names[values]
         elif len(names) == len(values):
             values = names
         else:
-            raise UserError(f"classes has {len(names)} names, but the labels run {values[0]}..{values[-1]}.")
+            raise UserError(f"{key} has {len(names)} names, but the labels run {values[0]}..{values[-1]}.")
     return y, tuple(map(str, values))

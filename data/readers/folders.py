@@ -4,17 +4,11 @@ import os
 import sys
 import unicodedata
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
-from kenyon.data.cache import cache_dir, load_array, save_array
 from kenyon.data.errors import UserError
-from kenyon.data.progress import with_progress
-from kenyon.data.readers.images import pixels_of
-from kenyon.data.samples import Samples, arrange, digests_of, fingerprint_of, in_class_order
+from kenyon.data.readers.arrays import samples_from_arrays
+from kenyon.data.samples import Samples
 
 MAX_FILES = 5_000_000
 # Pillow cannot read HEIC. It is listed so that a phone's pictures get a message, and are not passed over.
@@ -43,11 +37,11 @@ def read_image_folder(root: Path) -> Samples:
                 print(f"Leaving out {folder}, which has no images.", file=sys.stderr)
     if not found:
         raise UserError(f"{splits[0]} has no class folders with images. {_LAYOUT}")
-    paths, names, in_test = zip(*found, strict=True)
-    classes = in_class_order(set(names))
-    label = {name: number for number, name in enumerate(classes)}
-    x, y = np.array(paths, object), np.array([label[name] for name in names])
-    return arrange(x, _digests(x), y, np.array(in_test, bool), classes)
+    arrays = {}
+    for path, name, is_test in found:
+        arrays.setdefault("test_x" if is_test else "train_x", []).append(path)
+        arrays.setdefault("test_y" if is_test else "train_y", []).append(name)
+    return samples_from_arrays(arrays, f"{splits[-1].name}/")
 
 
 def _splits(root: Path) -> list[Path]:
@@ -85,29 +79,3 @@ def _image_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
             yield from _image_files(folder / name, (*above, real))
         elif name.lower().endswith(SUFFIXES):
             yield folder / name
-
-
-def _digests(paths: np.ndarray) -> np.ndarray:
-    """Each image's digest, remembered until a file changes, which spares later runs the decoding."""
-    saved = cache_dir() / "digests" / f"{fingerprint_of(*map(_identity, paths))}.npy"
-    if (digests := load_array(saved)) is None:
-        chunks = [paths[start : start + _CHUNK] for start in range(0, len(paths), _CHUNK)]
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
-        try:
-            parts = pool.map(lambda chunk: digests_of(map(pixels_of, chunk)), chunks)
-            digests = np.concatenate(
-                list(with_progress(parts, f"Reading {len(paths):,} images", len(chunks)))
-            )
-        finally:
-            pool.shutdown(cancel_futures=True)
-        with suppress(OSError):  # a read-only cache only costs time
-            save_array(saved, digests)
-    return digests
-
-
-def _identity(path: Path) -> str:
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise UserError(f"Cannot read the image {path}: {error.strerror}. Is it a broken link?") from error
-    return f"{str(path.absolute())!a} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

@@ -1,8 +1,8 @@
-"""Image files as RGB pixels."""
+"""Images as RGB pixels."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,22 +18,69 @@ PIXELS = "pixels"  # the backbone that is none
 MAX_PIXELS = 2**27  # in one image: 134 million
 MAX_PIXEL_BYTES = 8 * 2**30  # in a data set that is held as pixels
 MIXED_SIDE = 64  # what images of mixed sizes become when they are held as pixels
-_ORIENTATION = 0x0112  # the EXIF tag; its values 5 to 8 turn the picture on its side
+OVERSHOOT = 0.25  # how far past black or white, as a share of the scale, resampling can leave a value
+_ORIENTATION = 0x0112  # the EXIF tag
+# For each of its values: whether to swap rows and columns, then the steps through the rows and the columns.
+_UPRIGHT = {
+    2: (0, 1, -1),
+    3: (0, -1, -1),
+    4: (0, -1, 1),
+    5: (1, 1, 1),
+    6: (1, 1, -1),
+    7: (1, -1, -1),
+    8: (1, -1, 1),
+}
+
+Window = tuple[float, float]  # the values that stand for black and for white
 
 
-def pixels_of(image: np.ndarray | Path) -> np.ndarray:
+@dataclass(frozen=True, slots=True)
+class ImageFile:
+    path: Path
+    height: int
+    width: int
+    window: Window = (0, 255)  # the data set's, for an image of more than 8 bits
+
+
+def decoded(path: Path) -> np.ndarray:
+    """The right way up: uint8 (height, width, 3), or (height, width) for grey of more than 8 bits."""
+    with opened(path) as picture:
+        picture.load()  # which turns a TIFF upright, and drops its tag
+        swap, down, across = _UPRIGHT.get(picture.getexif().get(_ORIENTATION, 1), (0, 1, 1))
+        if picture.mode.startswith(("I", "F")):  # Pillow's conversion would clip these to white
+            values = np.asarray(picture)
+            if not np.isfinite(values).all():
+                raise ValueError("it has NaN or infinite values")
+        elif picture.has_transparency_data:
+            values = over_white(np.asarray(picture.convert("RGBA")))
+        else:
+            values = np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
+    return np.ascontiguousarray((values.swapaxes(0, 1) if swap else values)[::down, ::across])
+
+
+def pixels_of(image: np.ndarray | ImageFile) -> np.ndarray:
     """uint8 (height, width, 3), the right way up."""
     if isinstance(image, np.ndarray):
         return image
-    from PIL import ImageOps
+    values = decoded(image.path)
+    return values if values.ndim == 3 else eight_bit(values, image.window)[..., None].repeat(3, axis=2)
 
-    with _opened(image) as picture:
-        ImageOps.exif_transpose(picture, in_place=True)
-        if picture.mode.startswith(("I", "F")):  # Pillow's conversion would clip these to white
-            return _deep_grey(np.asarray(picture))[..., None].repeat(3, axis=2)
-        if picture.has_transparency_data:
-            return over_white(np.asarray(picture.convert("RGBA")))
-        return np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
+
+def window_for(low: float, high: float) -> Window:
+    """Black and white for images whose format does not say how much of its range a camera used."""
+    if low > high / 2 and low < high:  # such as temperatures, far from zero
+        return low, high
+    for white, slack in ((1, OVERSHOOT), (255, 0), (65535, 0)):
+        if low >= -slack and white / 2 < high <= white + slack:
+            return 0, white
+    return (min(low, 0), high) if high > min(low, 0) else (low, low + 1)
+
+
+def eight_bit(values: np.ndarray, window: Window) -> np.ndarray:
+    black, white = window
+    if values.dtype == np.uint8 and window == (0, 255):
+        return values
+    return np.rint((values - np.float32(black)) * (255 / (white - black))).clip(0, 255).astype(np.uint8)
 
 
 def over_white(rgba: np.ndarray) -> np.ndarray:
@@ -44,49 +91,39 @@ def over_white(rgba: np.ndarray) -> np.ndarray:
 
 def as_pixels(images: Samples) -> Samples:
     """The images as one uint8 array, (n, 3, height, width)."""
-    x = images.x if images.x.ndim == 4 else _decoded(images.x)
+    x, notes = images.x, images.notes
+    if x.ndim == 1:
+        sizes = {(file.height, file.width) for file in x}
+        if len(sizes) > 1:
+            sizes, notes = {(MIXED_SIDE, MIXED_SIDE)}, (*notes, f"resized to {MIXED_SIDE} × {MIXED_SIDE}")
+        x = _at_size(x, *sizes.pop())
     fingerprint = fingerprint_of(images.fingerprint, f"pixels {x.shape[1:3]}")
-    return replace(
-        images, x=np.ascontiguousarray(x.transpose(0, 3, 1, 2)), fingerprint=fingerprint, backbone=PIXELS
-    )
+    x = np.ascontiguousarray(x.transpose(0, 3, 1, 2))
+    return replace(images, x=x, fingerprint=fingerprint, backbone=PIXELS, notes=notes)
 
 
-def _decoded(paths: np.ndarray) -> np.ndarray:
+def _at_size(files: np.ndarray, height: int, width: int) -> np.ndarray:
     from PIL import Image
 
-    size = _size(paths[0])
-    width, height = size if all(_size(path) == size for path in paths) else (MIXED_SIDE, MIXED_SIDE)
-    if len(paths) * height * width * 3 > MAX_PIXEL_BYTES:
+    if len(files) * height * width * 3 > MAX_PIXEL_BYTES:
         raise UserError(
-            f"{len(paths):,} images of {width} × {height} are over {MAX_PIXEL_BYTES >> 30} GiB as pixels. "
+            f"{len(files):,} images of {width} × {height} are over {MAX_PIXEL_BYTES >> 30} GiB as pixels. "
             "Shrink them, or use a backbone."
         )
-    x = np.empty((len(paths), 3, height, width), np.uint8).transpose(0, 2, 3, 1)  # saves a copy later
-    for slot, path in zip(x, paths, strict=True):
-        picture = Image.fromarray(pixels_of(path))
+    x = np.empty((len(files), 3, height, width), np.uint8).transpose(0, 2, 3, 1)  # saves a copy later
+    for slot, file in zip(x, files, strict=True):
+        picture = Image.fromarray(pixels_of(file))
         slot[:] = np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR))
     return x
 
 
-def _size(path: Path) -> tuple[int, int]:
-    with _opened(path) as picture:
-        width, height = picture.size
-        return (height, width) if picture.getexif().get(_ORIENTATION) in (5, 6, 7, 8) else (width, height)
-
-
-def _deep_grey(values: np.ndarray) -> np.ndarray:
-    white = 1 if values.dtype.kind == "f" else 65535
-    if not (values.min() >= 0 and values.max() <= white):
-        raise ValueError(f"its values lie outside 0..{white}")
-    return np.rint(values * (255 / white)).astype(np.uint8)
-
-
 @contextmanager
-def _opened(path: Path) -> Iterator["Image"]:
+def opened(path: Path) -> Iterator["Image"]:
     from PIL import Image, UnidentifiedImageError
 
     try:
-        with Image.open(path) as picture:
+        # Given a name, Pillow maps an uncompressed TIFF into memory, and scrambles one that is on its side.
+        with path.open("rb") as file, Image.open(file) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise ValueError(f"it has over {MAX_PIXELS:,} pixels")
             yield picture

@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from tokenize import TokenError
 
@@ -10,66 +11,100 @@ import numpy as np
 from kenyon.data.errors import UserError
 from kenyon.data.files import replacing
 from kenyon.data.readers.arrays import samples_from_arrays
+from kenyon.data.readers.blocks import StoredArray, joined
 from kenyon.data.samples import Samples, fingerprint_of
 
 MAX_BYTES = 32 * 2**30
 _SAMPLES = ("train_x", "train_y", "test_x", "test_y")
-_KEYS = (*_SAMPLES, "classes", "fingerprint", "backbone", "checksum")
+_ALWAYS = (*_SAMPLES, "classes", "fingerprint", "backbone", "checksum")
+_OPTIONAL = ("train_domain", "test_domain", "domains", "train_group", "data_set", "notes")
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    TokenError,
+    SyntaxError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    OSError,
+)
 
 
 def read_npz(path: Path) -> Samples:
-    arrays = _arrays(path)
-    if arrays.keys() == set(_KEYS) and str(arrays["checksum"]) == _checksum(arrays):
-        # Untouched since `kenyon embed` wrote it, so it keeps its images' order and its recipe's fingerprint.
-        x, y = (np.concatenate([arrays[f"train_{axis}"], arrays[f"test_{axis}"]]) for axis in "xy")
-        classes = tuple(arrays["classes"].tolist())
-        return Samples(
-            x, y, len(arrays["train_y"]), classes, str(arrays["fingerprint"]), str(arrays["backbone"])
-        )
     try:
-        return samples_from_arrays(arrays)
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise UserError(f"It unpacks to over {MAX_BYTES >> 30} GiB. Use a folder of images.")
+            arrays = {
+                member.filename.removesuffix(".npy"): StoredArray(archive, member)
+                for member in archive.infolist()
+                if member.filename.endswith(".npy")
+            }
+            if not arrays:
+                raise UserError("It holds no arrays. If it is an archive of images, unpack it.")
+            return _as_written(arrays) or samples_from_arrays(arrays)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
+    except MemoryError as error:
+        raise UserError(f"{path} does not fit in memory. Use a part of it.") from error
+    except PermissionError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    except _DAMAGE as error:
+        raise UserError(f"{path} is not a whole .npz file ({error}). Write it with numpy.savez.") from error
 
 
 def write_npz(samples: Samples, path: Path) -> None:
-    train, test = slice(samples.train_count), slice(samples.train_count, None)
-    values = samples.x[train], samples.y[train], samples.x[test], samples.y[test]
-    arrays = dict(zip(_SAMPLES, values, strict=True))
+    columns = {"x": samples.x, "y": samples.y, "domain": samples.domain}
+    arrays = {
+        f"{split}_{role}": part
+        for role, column in columns.items()
+        if column is not None
+        for split, part in zip(("train", "test"), np.split(column, [samples.train_count]), strict=True)
+    }
     arrays |= {key: np.array(getattr(samples, key)) for key in ("classes", "fingerprint", "backbone")}
+    arrays |= {"data_set": np.array(samples.name), "notes": np.array(samples.notes, str)}
+    if samples.domains:
+        arrays["domains"] = np.array(samples.domains)
+    if samples.train_group is not None:
+        arrays["train_group"] = samples.train_group
     with replacing(path) as file:
         np.savez(file, checksum=_checksum(arrays), **arrays)  # type: ignore[arg-type]
 
 
-def _checksum(arrays: dict[str, np.ndarray]) -> str:
+def _as_written(stored: Mapping[str, StoredArray]) -> Samples | None:
+    """A file untouched since `write_npz` keeps its images' order and its recipe's fingerprint."""
+    if not stored.keys() >= set(_ALWAYS):
+        return None
+    train, test = stored["train_x"], stored["test_x"]
+    if (
+        train.dtype.hasobject
+        or not train.shape
+        or (train.dtype, train.shape[1:]) != (test.dtype, test.shape[1:])
+    ):
+        return None
+    x = joined([train, test])
+    arrays = dict(zip(("train_x", "test_x"), np.split(x, [train.shape[0]]), strict=True))
+    arrays |= {key: np.asarray(stored[key]) for key in {*_ALWAYS, *_OPTIONAL} & stored.keys() - arrays.keys()}
+    if str(arrays["checksum"]) != _checksum(arrays):
+        return None
+    return Samples(
+        x,
+        np.concatenate([arrays["train_y"], arrays["test_y"]]),
+        train.shape[0],
+        tuple(arrays["classes"].tolist()),
+        str(arrays["fingerprint"]),
+        str(arrays["backbone"]),
+        name=str(arrays.get("data_set", "")),
+        notes=tuple(map(str, arrays.get("notes", ["test set from test_x"]))),
+        domain=np.concatenate([arrays["train_domain"], arrays["test_domain"]])
+        if "domains" in arrays
+        else None,
+        domains=tuple(map(str, arrays.get("domains", []))),
+        train_group=arrays.get("train_group"),
+    )
+
+
+def _checksum(arrays: Mapping[str, np.ndarray]) -> str:
     layout = str([(arrays[key].shape, arrays[key].dtype.str) for key in (*_SAMPLES, "classes")])
-    return fingerprint_of(layout, str(arrays["fingerprint"]), *(arrays[key] for key in _SAMPLES))
-
-
-def _arrays(path: Path) -> dict[str, np.ndarray]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
-            if not members.keys() & set(_SAMPLES):
-                raise UserError(f"{path} holds {list(members)[:8]}. Save {', '.join(_SAMPLES)}.")
-            wanted = {key: members[key] for key in _KEYS if key in members}
-            if sum(member.file_size for member in wanted.values()) > MAX_BYTES:
-                raise UserError(f"{path} unpacks to over {MAX_BYTES >> 30} GiB. Use a folder of images.")
-            return {key: np.lib.format.read_array(archive.open(member)) for key, member in wanted.items()}
-    except UserError:
-        raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        TokenError,
-        EOFError,
-        ValueError,
-        RuntimeError,
-        MemoryError,
-    ) as error:
-        if "allow_pickle" in str(error):
-            raise UserError(
-                f"{path} holds Python objects, which are unsafe to load. Save text with .astype(str), "
-                "and keep images of different sizes in class folders."
-            ) from error
-        raise UserError(f"{path} is not a whole .npz file ({error}). Write it with numpy.savez.") from error
+    covered = (arrays[key] for key in (*_SAMPLES, *_OPTIONAL) if key in arrays)
+    return fingerprint_of(layout, str(arrays["fingerprint"]), *covered)

@@ -4,51 +4,58 @@ import shutil
 import socket
 import sys
 import tempfile
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from kenyon.data.cache import cache_dir, locked
+from kenyon.data.cache import cache_dir, made_once
 from kenyon.data.download import TIMEOUT
 from kenyon.data.errors import UserError, import_extra
 from kenyon.data.readers.arrays import samples_from_arrays
 from kenyon.data.readers.npz import read_npz, write_npz
 from kenyon.data.samples import Samples
+from kenyon.data.sets.declaration import DataSet
 
-# The file of class names, by which an unpacked archive is known.
-CIFAR_MARKERS = {"cifar100": "meta", "cifar10": "batches.meta"}
+# The archive's folder, and the files by which it is known under another name.
+_FILES = {
+    "cifar100": ("cifar-100-python", "meta", "train"),
+    "cifar10": ("cifar-10-batches-py", "batches.meta", "data_batch_1"),
+}
 
 
-def downloaded_cifar(name: str) -> Samples:
+def _downloaded(name: str) -> Samples:
     """The images are kept as an .npz, so that later runs need neither the network nor torchvision."""
     path = cache_dir() / f"{name}.npz"
-    if not path.exists():
-        with locked(path), tempfile.TemporaryDirectory(dir=path.parent) as root:
-            if not path.exists():
-                _download(name, root)
-                write_npz(_read(name, Path(root, _reader(name).base_folder)), path)
-    return read_npz(path)
+
+    def load() -> Samples | None:
+        with suppress(UserError):  # missing or damaged
+            return read_npz(path)
+        return None
+
+    def make() -> Samples:
+        with tempfile.TemporaryDirectory(dir=path.parent) as root:
+            _download(name, root)
+            samples = _read(name, Path(root, _FILES[name][0]))
+        write_npz(samples, path)
+        return samples
+
+    return made_once(path, load, make)
 
 
-def local_cifar(path: Path) -> Samples | None:
-    """An official archive, its unpacked folder, or the folder that holds that. None for anything else."""
+def _read_official(name: str, path: Path) -> Samples | None:
+    """The official archive, its unpacked folder, or the folder that holds that. None for anything else."""
+    folder_name, *files = _FILES[name]
     if path.is_file():
-        return _read_archive(path) if path.name.lower().endswith((".tar.gz", ".tgz")) else None
-    found = [
-        (name, folder)
-        for folder in (path, path / "cifar-100-python", path / "cifar-10-batches-py")
-        for name, marker in CIFAR_MARKERS.items()
-        if (folder / marker).is_file() and _has_batches(folder)
-    ]
-    if len(found) > 1:
-        raise UserError(f"{path} holds both CIFAR-10 and CIFAR-100. Give the folder of one of them.")
-    return _read(*found[0]) if found else None
-
-
-def _has_batches(folder: Path) -> bool:
-    return (folder / "train").is_file() or (folder / "data_batch_1").is_file()
+        if not path.name.lower().endswith((".tar.gz", ".tgz")):
+            return None
+        if not import_extra("torchvision.datasets.utils", "vision").check_md5(path, _reader(name).tgz_md5):
+            return None
+        with tempfile.TemporaryDirectory() as root:
+            shutil.unpack_archive(path, root, "gztar")
+            return _read(name, Path(root, folder_name))
+    found = (folder for folder in (path, path / folder_name) if all((folder / f).is_file() for f in files))
+    return next((_read(name, folder) for folder in found), None)
 
 
 def _reader(name: str) -> Any:
@@ -71,19 +78,6 @@ def _download(name: str, root: str) -> None:
         socket.setdefaulttimeout(timeout)
 
 
-def _read_archive(archive: Path) -> Samples:
-    utils = import_extra("torchvision.datasets.utils", "vision")
-    names = {_reader(name).tgz_md5: name for name in CIFAR_MARKERS}
-    if (name := names.get(utils.calculate_md5(archive))) is None:
-        raise UserError(
-            f"{archive} is not a whole copy of CIFAR's official archive for Python. "
-            "Download it again or, if it holds your own images, unpack it and give the folder."
-        )
-    with tempfile.TemporaryDirectory() as root:
-        shutil.unpack_archive(archive, root, "gztar")
-        return _read(name, Path(root, _reader(name).base_folder))
-
-
 def _read(name: str, folder: Path) -> Samples:
     reader = type(name, (_reader(name),), {"base_folder": ""})  # the folder may have been renamed
     try:
@@ -93,6 +87,21 @@ def _read(name: str, folder: Path) -> Samples:
             f"The files in {folder} differ from {name}'s official ones. Unpack them again."
         ) from error
     arrays = {"train_x": train.data, "train_y": train.targets, "test_x": test.data, "test_y": test.targets}
-    return samples_from_arrays(
-        {key: np.asarray(x) for key, x in (arrays | {"classes": train.classes}).items()}
+    return samples_from_arrays(arrays | {"classes": train.classes}, "the official split")
+
+
+def _declared(name: str, archive: str, checksum: str) -> DataSet:
+    return DataSet(
+        name,
+        partial(_downloaded, name),
+        source=f"https://www.cs.toronto.edu/~kriz/{archive}",
+        checksum=checksum,
+        split="50,000 training and 10,000 test images",
+        licence="none stated; its authors ask to be cited",
+        citation="Alex Krizhevsky, Learning Multiple Layers of Features from Tiny Images, 2009",
+        read_official=partial(_read_official, name),
     )
+
+
+CIFAR100 = _declared("cifar100", "cifar-100-python.tar.gz", checksum="937fd9640ec9f7df")
+CIFAR10 = _declared("cifar10", "cifar-10-python.tar.gz", checksum="")

@@ -1,0 +1,73 @@
+"""Which array is which, however its name is spelled: X_train, train_images and trainX are train_x."""
+
+import re
+from collections.abc import Mapping
+
+from kenyon.data.errors import UserError
+from kenyon.data.readers.blocks import Array
+from kenyon.data.readers.names import SPLITS, split_named, split_to_test_on
+
+# What `kenyon embed` writes beside the samples.
+PROVENANCE = ("fingerprint", "backbone", "checksum", "data_set", "notes")
+_ROLES = {
+    "x": "xs?|data|images?|imgs?|features?|feats?|inputs?|embeddings?|embs?|samples",
+    "y": "ys?|labels?|lbls?|targets?",
+    "domain": "domains?",
+    "group": "groups?",
+}
+_SPLITS = SPLITS | {"train": f"{SPLITS['train']}|tr", "test": f"{SPLITS['test']}|te"}
+_CLASS_NAMES = "classes|listclasses|(?:class|label|target)names"
+
+
+def standard_keys(arrays: Mapping[str, Array]) -> tuple[dict[str, str], list[str]]:
+    """The user's key for each of ours (train_x, test_y, classes...), and the keys that are left unused."""
+    spellings: dict[str, list[str]] = {}
+    for key in arrays:
+        if standard := _standard(key):
+            spellings.setdefault(standard, []).append(key)
+    for role in _ROLES:  # a name with no split is the training set's, unless that has its own
+        if role in spellings and f"train_{role}" not in spellings:
+            spellings[f"train_{role}"] = spellings.pop(role)
+    if "domains" in spellings and "train_domain" not in spellings:
+        spellings["train_domain"] = spellings.pop("domains")
+    if not spellings.keys() & {"train_x", "train_y"}:
+        raise UserError(f"It holds {list(arrays)[:8]}. Save train_x, train_y, test_x and test_y.")
+    test = split_to_test_on({name[:-2] for name in spellings if name.endswith(("_x", "_y"))})
+    keys = {}
+    for standard, found in spellings.items():
+        split, _, role = standard.partition("_")
+        if split in ("train", test, "classes", "domains"):
+            if len(found) > 1 and standard not in found:
+                raise UserError(f"Both {found[0]} and {found[1]} could be {standard}. Keep one of them.")
+            keys[f"test_{role}" if split == test else standard] = standard if standard in found else found[0]
+    unused = [key for key in arrays if key not in (*keys.values(), *PROVENANCE)]
+    if "train_x" in keys and "test_x" not in keys:
+        _refuse_unused_samples({key: arrays[key] for key in unused}, arrays[keys["train_x"]])
+    return keys, unused
+
+
+def _standard(key: str) -> str | None:
+    letters = re.sub("[^a-z0-9]", "", key.lower())
+    if letters == "domains":
+        return letters
+    if re.fullmatch(_CLASS_NAMES, letters):
+        return "classes"
+    for role, roles in _ROLES.items():
+        if re.fullmatch(roles, letters):
+            return role
+        for split, splits in _SPLITS.items():
+            if re.fullmatch(f"(?:{splits})(?:set)?(?:{roles})|(?:{roles})(?:{splits})(?:set)?", letters):
+                return f"{split}_{role}"
+    return None
+
+
+def _refuse_unused_samples(unused: Mapping[str, Array], train_x: Array) -> None:
+    """Making up a test set is wrong if the user's own is there under a name that we do not know."""
+    for key, array in unused.items():
+        like_samples = len(array.shape) > 1 and array.shape[1:] == train_x.shape[1:]
+        names_a_split = split_named(key) in ("test", "validation") or key.lower() in ("split", "is_train")
+        if like_samples or (array.shape and names_a_split):
+            raise UserError(
+                f"There is no test_x, and {key} may be your test set or may be something else. "
+                f"Save the test set as test_x and test_y, or remove {key} to have one held out."
+            )

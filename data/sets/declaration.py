@@ -1,0 +1,29 @@
+"""What a data set says about itself."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kenyon.data.samples import Samples
+
+Contents = Mapping[str, Any] | Path | Samples
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """A named data set.
+
+    `load()` returns arrays under the keys of an .npz file (`train_x` may be a list of `Path`s of images),
+    or the `Path` of class folders or of an .npz file. The test set among them is the official split.
+    """
+
+    name: str
+    load: Callable[[], Contents]
+    source: str = ""  # where it is published
+    checksum: str = ""  # `read_samples(...).fingerprint`, by which a copy in any form is recognised
+    split: str = ""  # the official split, in words
+    licence: str = ""
+    citation: str = ""
+    # Reads a user's copy in the publisher's own format, and returns None for any other path.
+    read_official: Callable[[Path], Contents | None] | None = None
