@@ -104,4 +104,4 @@ def _declared(name: str, archive: str, checksum: str) -> DataSet:
 
 
 CIFAR100 = _declared("cifar100", "cifar-100-python.tar.gz", checksum="937fd9640ec9f7df")
-CIFAR10 = _declared("cifar10", "cifar-10-python.tar.gz", checksum="")
+CIFAR10 = _declared("cifar10", "cifar-10-python.tar.gz", checksum="f8b92863add41860")
