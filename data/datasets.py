@@ -72,11 +72,11 @@ class Dataset:
         inputs = f"{shape} pixels" if self.train_x.ndim > 2 else f"{shape} features"
         if self.backbone not in (None, PIXELS):
             inputs += f" from {self.backbone}"
+        examples = ", ".join(self.classes[:3]) + ", ..." * (len(self.classes) > 3)
         domains = f" in {len(self.domains):,} domains" if self.domains else ""
         parts = [
             f"{len(self.train_y):,} training and {len(self.test_y):,} test samples, "
-            f"{len(self.classes):,} classes ({', '.join(self.classes[:3])}{', ...' * (len(self.classes) > 3)})"
-            f"{domains}, {inputs}",
+            f"{len(self.classes):,} classes ({examples}){domains}, {inputs}",
             *self.notes,
         ]
         if self.overlap:

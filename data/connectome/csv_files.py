@@ -18,6 +18,7 @@ MAX_BYTES = 2**30  # the export's larger file is under a tenth of this
 SPREADSHEET_ROWS = 2**20
 _TITLE_ROWS = 20
 _TEXT_COLUMNS = ("type", "instance")
+_AUTOCORRECTED = str.maketrans("‘’′–—", "'''--")  # a spreadsheet curls the primes of KCa'b'-m
 
 
 def read_folder(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -57,7 +58,10 @@ def _read(path: Path, columns: Sequence[str]) -> pd.DataFrame:
     if table.empty:
         raise UserError(f"{path} has a header but no rows.")
     for name in columns:
-        table[name] = table[name].str.strip() if name in _TEXT_COLUMNS else _whole_numbers(table[name], path)
+        if name in _TEXT_COLUMNS:
+            table[name] = table[name].str.strip().str.translate(_AUTOCORRECTED)
+        else:
+            table[name] = _whole_numbers(table[name], path)
     return table
 
 

@@ -1,13 +1,15 @@
 """Janelia's public export of the hemibrain, downloaded once."""
 
 import gzip
+import hashlib
 import shutil
 import tarfile
 import tempfile
 import zlib
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from kenyon.data.cache import cache_dir, locked
+from kenyon.data.cache import cache_dir, made_once
 from kenyon.data.connectome.csv_files import CONNECTIONS, MAX_BYTES, NEURONS
 from kenyon.data.download import download
 from kenyon.data.errors import UserError
@@ -17,17 +19,29 @@ SIZE = 45_872_577
 
 
 def cached_export() -> Path:
-    """The folder of the export's tables. It appears whole or not at all."""
+    """The folder of the export's tables. It is fetched again if they have been damaged."""
     folder = cache_dir() / "hemibrain-v1.2"
-    if not folder.exists():
-        with locked(folder), tempfile.TemporaryDirectory(dir=folder.parent) as name:
-            if not folder.exists():
-                archive, tables = Path(name, "export.tar.gz"), Path(name, "tables")
-                download(URL, SIZE, archive)
-                tables.mkdir()
-                unpack(archive, tables)
-                tables.rename(folder)
-    return folder
+
+    def load() -> Path | None:
+        with suppress(OSError):
+            return folder if (folder / "checksum").read_bytes() == _checksum(folder) else None
+        return None
+
+    def make() -> Path:
+        with tempfile.TemporaryDirectory(dir=folder.parent) as name:
+            archive, tables = Path(name, "export.tar.gz"), Path(name, "tables")
+            download(URL, SIZE, archive)
+            tables.mkdir()
+            unpack(archive, tables)
+            (tables / "checksum").write_bytes(_checksum(tables))
+            shutil.rmtree(folder, ignore_errors=True)
+            return tables.rename(folder)
+
+    return made_once(folder, load, make)
+
+
+def _checksum(folder: Path) -> bytes:
+    return b"".join(hashlib.sha256((folder / name).read_bytes()).digest() for name in (NEURONS, CONNECTIONS))
 
 
 def unpack(archive: Path, folder: Path) -> None:

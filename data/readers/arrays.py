@@ -71,14 +71,14 @@ def _inputs(parts: dict[str, Array]) -> tuple[np.ndarray, np.ndarray, list[str]]
     if all(_are_paths(x) for x in parts.values()):
         return scan_images(np.concatenate([np.asarray(x) for x in parts.values()]))
     for name, x in parts.items():
-        if isinstance(x, StoredArray) and x.dtype.hasobject:
-            np.asarray(x)  # which explains why it will not
+        if isinstance(x, StoredArray):
+            x.refuse_objects()
         if x.dtype.kind not in "buif" or len(x.shape) < 2 or not math.prod(x.shape):
             raise UserError(
                 f"{name} is {x.dtype} with shape {x.shape}. It must hold numbers: "
                 "features (samples, features) or images (samples, height, width, channels)."
             )
-    (train_name, train), *_, (test_name, test) = [*parts.items()] * 2
+    (train_name, train), (test_name, test) = next(iter(parts.items())), next(reversed(parts.items()))
     shape, test_shape = ([side for side in x.shape[1:] if side > 1] for x in (train, test))
     if sorted(shape) != sorted(test_shape):
         raise UserError(
@@ -95,10 +95,10 @@ def _are_paths(x: Array) -> bool:
 def _features(parts: dict[str, Array]) -> tuple[np.ndarray, list[str]]:
     with np.errstate(over="ignore"):  # what overflows is reported below
         x = joined([*parts.values()], lambda block: block.reshape(len(block), -1).astype(np.float32))
-    train, *_ = parts.values()
+    (train_name, train), *_ = parts.items()
     if not (finite := np.isfinite(x.min(axis=1)) & np.isfinite(x.max(axis=1))).all():
         row = int(finite.argmin())
-        name, row = ([*parts][0], row) if row < train.shape[0] else ([*parts][1], row - train.shape[0])
+        name, row = (train_name, row) if row < train.shape[0] else ([*parts][-1], row - train.shape[0])
         raise UserError(f"{name} has a NaN or infinite value in row {row}. Drop or fill such rows.")
     return x, [f"samples of shape {train.shape[1:]} read as features"] if len(train.shape) > 2 else []
 

@@ -3,7 +3,7 @@
 import math
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ class StoredArray:
 
     def __init__(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
         self._archive, self._member = archive, member
-        with self._opened() as file:
+        with self._archive.open(self._member) as file:
             first_version = np.lib.format.read_magic(file) == (1, 0)
             read = (
                 np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
@@ -28,27 +28,27 @@ class StoredArray:
         if not self.dtype.hasobject and expected != member.file_size:
             raise zipfile.BadZipFile(f"{member.filename} is not of the size that its header gives")
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def refuse_objects(self) -> None:
         if self.dtype.hasobject:
             raise UserError(
                 f"{self._member.filename.removesuffix('.npy')} holds Python objects, which are unsafe to "
                 "load. Save text with .astype(str), and keep images of different sizes in class folders."
             )
-        with self._opened() as file:
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        self.refuse_objects()
+        with self._archive.open(self._member) as file:
             return np.lib.format.read_array(file)
 
     def blocks(self) -> Iterator[np.ndarray]:
         if self._by_column:  # its rows are scattered over the file
             yield from blocks_of(np.asarray(self))
             return
-        with self._opened() as file:
+        with self._archive.open(self._member) as file:
             file.read(self._start)
             size = _block_rows(self.shape) * math.prod(self.shape[1:]) * self.dtype.itemsize
             while data := file.read(size):
                 yield np.frombuffer(data, self.dtype).reshape(-1, *self.shape[1:])
-
-    def _opened(self) -> IO[bytes]:
-        return self._archive.open(self._member)
 
 
 Array = np.ndarray | StoredArray
@@ -73,4 +73,4 @@ def joined(parts: Sequence[Array], convert: Callable[[np.ndarray], np.ndarray] =
 
 
 def _block_rows(shape: tuple[int, ...]) -> int:
-    return max(1, _BLOCK_VALUES // math.prod(shape[1:]))
+    return max(1, _BLOCK_VALUES // max(1, math.prod(shape[1:])))

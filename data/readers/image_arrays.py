@@ -6,10 +6,10 @@ import numpy as np
 
 from kenyon.data.errors import UserError
 from kenyon.data.readers.blocks import Array, blocks_of, joined
-from kenyon.data.readers.images import OVERSHOOT, Window, eight_bit, over_white, window_for
+from kenyon.data.readers.images import EIGHT_BITS, OVERSHOOT, Window, eight_bit, over_white, window_for
 
 _CHANNELS = (1, 3, 4)
-_DARKEST_WHITE = 32  # fractional values that all stay below this are not on a scale of 0..255
+_DARKEST_WHITE = 100  # fractional values that all stay below this are not on a scale of 0..255
 _AS_FEATURES = "If they are features, pool or reshape them to (samples, features)."
 
 
@@ -67,7 +67,7 @@ def _window(parts: Mapping[str, Array]) -> Window:
     if any(in_units) and not all(in_units):
         raise UserError(f"The images run {found}. Save both splits on one scale, 0..255 or 0..1.")
     if low >= -slack * high and high <= 255 * (1 + slack) and (whole or high >= _DARKEST_WHITE):
-        return 0, 255
+        return EIGHT_BITS
     if all(x.dtype.kind in "iu" and x.dtype.itemsize == 2 for x in parts.values()) and high > 255:
         return window_for(low, high)
     raise UserError(

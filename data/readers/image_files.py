@@ -12,20 +12,11 @@ import numpy as np
 from kenyon.data.cache import cache_dir, load_array, save_array
 from kenyon.data.errors import UserError
 from kenyon.data.progress import with_progress
-from kenyon.data.readers.images import ImageFile, decoded, opened, pixels_of, window_for
+from kenyon.data.readers.images import EIGHT_BITS, ImageFile, decoded, opened, pixels_of, window_for
 from kenyon.data.samples import digests_of, fingerprint_of
 
-_FACTS = np.dtype(
-    [
-        ("digest", "<u8"),
-        ("height", "<i4"),
-        ("width", "<i4"),
-        ("kind", "S1"),
-        ("black", "<f8"),
-        ("white", "<f8"),
-    ]
-)
-_PLAIN, _DEEP_INTEGERS, _DEEP_FLOATS = b"", b"i", b"f"
+_FACTS = np.dtype([("digest", "<u8"), ("size", "<i4", 2), ("window", "<f8", 2), ("depth", "u1")])
+_BYTES, _DEEP_INTEGERS, _FLOATS = range(3)  # images of each depth share a scale
 _DIM = 32  # 16-bit colour is cut to its upper 8 bits, and is refused if they all stay below this
 _CHUNK = 64
 
@@ -40,42 +31,47 @@ def scan_images(paths: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[str]]:
         facts = _scanned(paths)
         with suppress(OSError):  # a read-only cache only costs time
             save_array(saved, facts)
-    windows = sorted(set(facts[["black", "white"]][facts["kind"] != _PLAIN].tolist()))
-    notes = [f"images of over 8 bits scaled from {black:g}..{white:g}" for black, white in windows]
-    return _files(paths, facts), facts["digest"].copy(), notes
+    files = _files(paths, facts)
+    windows = sorted({file.window for file in files} - {EIGHT_BITS})
+    return files, facts["digest"].copy(), [f"images in {black:g}..{white:g}" for black, white in windows]
 
 
 def _files(paths: np.ndarray, facts: np.ndarray) -> np.ndarray:
-    rows = zip(paths, facts.tolist(), strict=True)
-    return np.array([ImageFile(path, *fact[1:3], window=fact[4:]) for path, fact in rows], object)
+    rows = zip(paths, facts["size"].tolist(), facts["window"].tolist(), strict=True)
+    return np.array([ImageFile(path, height, width, (*window,)) for path, (height, width), window in rows])
 
 
 def _scanned(paths: np.ndarray) -> np.ndarray:
     facts = np.array(_for_each(_facts, paths, f"Reading {len(paths):,} images"), _FACTS)
-    for kind in (_DEEP_INTEGERS, _DEEP_FLOATS):  # their pixels are known only now that the range of all is
-        if (deep := facts["kind"] == kind).any():
-            window = window_for(facts["black"][deep].min(), facts["white"][deep].max())
-            facts["black"][deep], facts["white"][deep] = window
-            files = _files(paths[deep], facts[deep])
-            digests = _for_each(lambda file: digests_of([pixels_of(file)])[0], files, "Scaling them")
-            facts["digest"][deep] = digests
-    if facts["white"].max() < _DIM and facts["kind"][0] == _PLAIN and _is_deep_colour(paths[0]):
-        raise UserError(
-            f"Images such as {paths[0]} have 16-bit colour, of which only the upper 8 bits can be read, and "
-            "those are nearly black. Scale them to 8 bits, or save them as uint16 arrays in an .npz."
-        )
+    for depth in np.unique(facts["depth"]):
+        rows = np.flatnonzero(facts["depth"] == depth)
+        low, high = facts["window"][rows].min(), facts["window"][rows].max()
+        if depth == _BYTES and high < _DIM and _is_deep_colour(paths[rows[0]]):
+            raise UserError(
+                f"Images such as {paths[rows[0]]} have 16-bit colour. Only its upper 8 bits can be read, "
+                "and those are nearly black. Scale the images to 8 bits, or save them as uint16 in an .npz."
+            )
+        as_stored = depth == _BYTES and high != 1
+        facts["window"][rows] = EIGHT_BITS if as_stored else window_for(low, high)
+        if not as_stored:  # their pixels are known only now
+            files, description = _files(paths[rows], facts[rows]), f"Scaling {len(rows):,} images"
+            facts["digest"][rows] = _for_each(
+                lambda file: digests_of([pixels_of(file)])[0], files, description
+            )
     return facts
 
 
 def _facts(path: Path) -> tuple[Any, ...]:
-    """A row of _FACTS, with the image's own darkest and brightest values for black and white."""
+    """A row of _FACTS, whose window is for now the image's own range."""
     values = decoded(path)
     if values.ndim == 3:
-        return digests_of([values])[0], *values.shape[:2], _PLAIN, 0, values.max()
-    # A stuck pixel must not set the scale of the whole data set.
-    brightest = np.quantile(values, 0.9999, method="lower")
-    kind = _DEEP_FLOATS if values.dtype.kind == "f" else _DEEP_INTEGERS
-    return 0, *values.shape, kind, values.min(), brightest if brightest > values.min() else values.max()
+        return digests_of([values])[0], values.shape[:2], (0, values.max()), _BYTES
+    low, high = (
+        values.min(),
+        np.quantile(values, 0.9999, method="lower"),
+    )  # a stuck pixel must not set the scale
+    depth = _FLOATS if values.dtype.kind == "f" else _DEEP_INTEGERS
+    return 0, values.shape, (low, high if high > low else values.max()), depth
 
 
 def _is_deep_colour(path: Path) -> bool:

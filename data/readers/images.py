@@ -1,7 +1,7 @@
 """Images as RGB pixels."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,6 +32,7 @@ _UPRIGHT = {
 }
 
 Window = tuple[float, float]  # the values that stand for black and for white
+EIGHT_BITS = (0, 255)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,14 +40,16 @@ class ImageFile:
     path: Path
     height: int
     width: int
-    window: Window = (0, 255)  # the data set's, for an image of more than 8 bits
+    window: Window  # the whole data set's
 
 
 def decoded(path: Path) -> np.ndarray:
     """The right way up: uint8 (height, width, 3), or (height, width) for grey of more than 8 bits."""
     with opened(path) as picture:
         picture.load()  # which turns a TIFF upright, and drops its tag
-        swap, down, across = _UPRIGHT.get(picture.getexif().get(_ORIENTATION, 1), (0, 1, 1))
+        swap, down, across = 0, 1, 1
+        with suppress(Exception):  # no orientation, or EXIF data too broken to give one
+            swap, down, across = _UPRIGHT[picture.getexif()[_ORIENTATION]]
         if picture.mode.startswith(("I", "F")):  # Pillow's conversion would clip these to white
             values = np.asarray(picture)
             if not np.isfinite(values).all():
@@ -62,8 +65,8 @@ def pixels_of(image: np.ndarray | ImageFile) -> np.ndarray:
     """uint8 (height, width, 3), the right way up."""
     if isinstance(image, np.ndarray):
         return image
-    values = decoded(image.path)
-    return values if values.ndim == 3 else eight_bit(values, image.window)[..., None].repeat(3, axis=2)
+    values = eight_bit(decoded(image.path), image.window)
+    return values if values.ndim == 3 else values[..., None].repeat(3, axis=2)
 
 
 def window_for(low: float, high: float) -> Window:
@@ -78,7 +81,7 @@ def window_for(low: float, high: float) -> Window:
 
 def eight_bit(values: np.ndarray, window: Window) -> np.ndarray:
     black, white = window
-    if values.dtype == np.uint8 and window == (0, 255):
+    if values.dtype == np.uint8 and window == EIGHT_BITS:
         return values
     return np.rint((values - np.float32(black)) * (255 / (white - black))).clip(0, 255).astype(np.uint8)
 

@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping
 
 from kenyon.data.errors import UserError
-from kenyon.data.readers.blocks import Array
+from kenyon.data.readers.blocks import Array, StoredArray
 from kenyon.data.readers.names import SPLITS, split_named, split_to_test_on
 
 # What `kenyon embed` writes beside the samples.
 PROVENANCE = ("fingerprint", "backbone", "checksum", "data_set", "notes")
+_DOCUMENTED = ("train_x", "train_y", "test_x", "test_y", "classes")
 _ROLES = {
     "x": "xs?|data|images?|imgs?|features?|feats?|inputs?|embeddings?|embs?|samples",
     "y": "ys?|labels?|lbls?|targets?",
@@ -22,8 +23,10 @@ _CLASS_NAMES = "classes|listclasses|(?:class|label|target)names"
 def standard_keys(arrays: Mapping[str, Array]) -> tuple[dict[str, str], list[str]]:
     """The user's key for each of ours (train_x, test_y, classes...), and the keys that are left unused."""
     spellings: dict[str, list[str]] = {}
-    for key in arrays:
-        if standard := _standard(key):
+    for key, array in arrays.items():
+        standard = _standard(key)
+        unreadable = standard == "classes" and isinstance(array, StoredArray) and array.dtype.hasobject
+        if standard and (key in _DOCUMENTED or (array.shape and not unreadable)):
             spellings.setdefault(standard, []).append(key)
     for role in _ROLES:  # a name with no split is the training set's, unless that has its own
         if role in spellings and f"train_{role}" not in spellings:
@@ -42,7 +45,7 @@ def standard_keys(arrays: Mapping[str, Array]) -> tuple[dict[str, str], list[str
             keys[f"test_{role}" if split == test else standard] = standard if standard in found else found[0]
     unused = [key for key in arrays if key not in (*keys.values(), *PROVENANCE)]
     if "train_x" in keys and "test_x" not in keys:
-        _refuse_unused_samples({key: arrays[key] for key in unused}, arrays[keys["train_x"]])
+        _refuse_hidden_test_set(arrays, unused, keys["train_x"])
     return keys, unused
 
 
@@ -61,13 +64,20 @@ def _standard(key: str) -> str | None:
     return None
 
 
-def _refuse_unused_samples(unused: Mapping[str, Array], train_x: Array) -> None:
+def _refuse_hidden_test_set(arrays: Mapping[str, Array], unused: list[str], train_x: str) -> None:
     """Making up a test set is wrong if the user's own is there under a name that we do not know."""
-    for key, array in unused.items():
-        like_samples = len(array.shape) > 1 and array.shape[1:] == train_x.shape[1:]
-        names_a_split = split_named(key) in ("test", "validation") or key.lower() in ("split", "is_train")
-        if like_samples or (array.shape and names_a_split):
+    for key in unused:
+        shape, split = arrays[key].shape, split_named(key)
+        if not shape or (
+            split == "train" and split_named(train_x)
+        ):  # a setting, or more about the training set
+            continue
+        if (
+            split
+            or key.lower() in ("split", "splits")
+            or (shape[1:] and shape[1:] == arrays[train_x].shape[1:])
+        ):
             raise UserError(
-                f"There is no test_x, and {key} may be your test set or may be something else. "
+                f"There is no test_x, and {key} may hold or mark your test set, or may be something else. "
                 f"Save the test set as test_x and test_y, or remove {key} to have one held out."
             )

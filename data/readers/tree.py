@@ -2,11 +2,12 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from kenyon.data.errors import UserError
+from kenyon.data.readers.names import beside_split, split_named
 
 MAX_FILES = 5_000_000
 # Pillow cannot read HEIC. It is listed so that a phone's pictures get a message, and are not passed over.
@@ -29,13 +30,25 @@ class Folder:
     def name(self) -> str:
         return unicodedata.normalize("NFC", self.path.name)  # macOS decomposes accents
 
-    def walk(self) -> Iterator["Folder"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
+    @cached_property
+    def split(self) -> str | None:
+        return split_named(self.name)
+
+    @property
+    def is_held_out(self) -> bool:
+        return self.split in ("test", "validation")
+
+    @property
+    def qualifier(self) -> str:
+        return beside_split(self.name)
+
+    @property
+    def wrapped(self) -> "Folder | None":
+        """The one folder of folders that this holds, as unpacking an archive leaves."""
+        return self.children[0] if len(self.children) == 1 and self.children[0].children else None
 
     def all_images(self) -> list[Path]:
-        return [image for folder in self.walk() for image in folder.images]
+        return self.images + [image for child in self.children for image in child.all_images()]
 
 
 def scan_folder(path: Path, above: tuple[Path, ...] = ()) -> Folder:

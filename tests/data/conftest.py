@@ -46,6 +46,18 @@ def npz(tmp_path):
     return save
 
 
+@pytest.fixture
+def damage():
+    def zeroed(path, places=12):
+        """Zeroes some bytes of a file, at one place after another from its start to its end."""
+        whole = path.read_bytes()
+        for start in np.linspace(0, len(whole) - 8, places, dtype=int):
+            path.write_bytes(whole[:start] + bytes(8) + whole[start + 8 :])
+            yield
+
+    return zeroed
+
+
 @pytest.fixture(scope="session")
 def certificate(tmp_path_factory):
     if not which("openssl"):

@@ -62,6 +62,14 @@ def test_a_download_equals_the_npz_and_is_then_kept(cifar, serve, capsys, monkey
     assert pixels(cifar.name).fingerprint == cifar.fingerprint
 
 
+def test_a_damaged_cache_is_downloaded_again(cifar, serve, cache, damage):
+    cifar.host(serve(lambda _: (200, cifar.archive.read_bytes())))
+    first = pixels(cifar.name)
+    for _ in damage(cache / f"{cifar.name}.npz", places=6):
+        again = pixels(cifar.name)
+        assert (again.fingerprint, again.train_x.tobytes()) == (first.fingerprint, first.train_x.tobytes())
+
+
 @pytest.mark.parametrize("fault", ["cut off", "missing", "silent", "certificate"])
 def test_a_failed_download_caches_nothing_and_a_local_copy_loads(
     cifar, serve, cache, fault, request, monkeypatch

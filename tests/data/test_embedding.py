@@ -1,9 +1,11 @@
 import copy
+import dataclasses
 import subprocess
 import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,9 +20,10 @@ from kenyon.data.backbones import embedding
 from kenyon.data.backbones import network as backbone_module
 from kenyon.data.backbones.network import Backbone, full_name, pretrained
 from kenyon.data.cache import locked
-from kenyon.data.datasets import embed_to_file, load_dataset, read_samples
+from kenyon.data.datasets import DataSet, embed_to_file, load_dataset, read_samples
 from kenyon.data.errors import UserError
 from kenyon.data.files import replacing
+from kenyon.data.samples import fingerprint_of
 
 timm = pytest.importorskip("timm")
 
@@ -42,9 +45,8 @@ def untrained(name="test_resnet"):
 def plain_features(network, pictures):
     """Pillow resizes, and the network runs as timm built it."""
     config = network.pretrained_cfg
-    resized = [
-        Image.fromarray(x).resize(config["input_size"][1:], Image.Resampling.BILINEAR) for x in pictures
-    ]
+    resampling = timm.data.transforms.str_to_pil_interp(config["interpolation"])
+    resized = [Image.fromarray(x).resize(config["input_size"][1:], resampling) for x in pictures]
     batch = (np.stack(resized) / 255 - config["mean"]) / config["std"]
     return network(torch.tensor(batch, dtype=torch.float32).permute(0, 3, 1, 2)).numpy()
 
@@ -90,7 +92,7 @@ def test_a_fold_that_changes_the_features_is_dropped(images):
 def test_mixed_sizes_keep_their_features_and_labels(image_folder, loads):
     large = np.random.default_rng(1).integers(256, size=(150, 90, 3), dtype=np.uint8)
     Image.fromarray(large).save(image_folder / "test" / "bee" / "large.png")
-    data, paths = load_dataset(image_folder), read_samples(image_folder).x[12:]
+    data, paths = load_dataset(image_folder), [file.path for file in read_samples(image_folder).x[12:]]
     expected = plain_features(untrained(), [np.asarray(Image.open(path)) for path in paths])
     distances = np.linalg.norm(data.test_x[:, None] - expected, axis=2)
     assert distances.argmin(axis=1).tolist() == list(range(6))
@@ -104,7 +106,133 @@ def test_each_recipe_is_embedded_once_in_any_form(image_folder, images, npz, loa
     other = load_dataset(image_folder, backbone="resnet18")
     assert other.fingerprint == load_dataset(image_folder, backbone="resnet18.a1_in1k").fingerprint
     assert other.fingerprint != folder.fingerprint
-    assert loads == [DEFAULT_BACKBONE, "resnet18"]
+    assert loads == [DEFAULT_BACKBONE, "resnet18.a1_in1k"]
+
+
+@pytest.mark.parametrize("interpolation", ["bicubic", "lanczos", "bilinear"])
+@pytest.mark.parametrize("side", [16, 100])
+def test_images_are_resized_as_timm_resizes_them(interpolation, side, monkeypatch):
+    monkeypatch.setattr(backbone_module, "_has_bfloat16", lambda: False)
+    network = untrained()
+    network.pretrained_cfg |= {"interpolation": interpolation, "crop_pct": 1.0}
+    x = np.random.default_rng(0).integers(256, size=(2, side, side, 3), dtype=np.uint8)
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    expected = torch.stack([transform(Image.fromarray(image)) for image in x])
+    backbone = Backbone(network, x)
+    backbone.network = torch.nn.Sequential(torch.nn.Flatten())
+    backbone.network.register_parameter("unused", torch.nn.Parameter(torch.zeros(1)))
+    np.testing.assert_allclose(backbone(x), expected.flatten(1), atol=0.02)  # one grey level
+
+
+def test_the_interpolation_is_part_of_the_fingerprint(image_folder, loads):
+    bilinear, bicubic = (load_dataset(image_folder, backbone=f"resnet18.{tag}_in1k") for tag in ("tv", "a1"))
+    images = read_samples(image_folder).fingerprint
+    for data, mode in [(bilinear, "bilinear"), (bicubic, "bicubic")]:
+        recipe = f"whole image, backbone's mean and deviation, antialiased {mode} resize to its input size"
+        assert data.fingerprint == fingerprint_of(images, data.backbone, recipe)
+
+
+@pytest.mark.filterwarnings("ignore:Mapping deprecated")
+@pytest.mark.parametrize(
+    "name",
+    ["tv_resnet50", "vit_base_patch16_224_in21k", "ssl_resnet18", "mobilenetv3_large_100_miil", "resnet18"],
+)
+def test_an_old_name_means_the_weights_that_timm_gives_it(name):
+    with torch.device("meta"):
+        config = timm.create_model(name).pretrained_cfg
+    assert full_name(name) == f"{config['architecture']}.{config['tag']}"
+
+
+def test_every_name_of_one_model_gives_one_fingerprint(image_folder, loads):
+    names = ["resnet18", "hf-hub:timm/resnet18.a1_in1k", "hf_hub:timm/resnet18.a1_in1k@main"]
+    found = {
+        (data.backbone, data.fingerprint) for data in (load_dataset(image_folder, backbone=n) for n in names)
+    }
+    assert len(found) == len(loads) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "width"),
+    [
+        ("test_resnet", {"in_chans": 1}, 96),
+        ("test_vit", {"global_pool": ""}, 64),
+        ("test_resnet", {"global_pool": ""}, 96),
+    ],
+)
+def test_grey_and_unpooled_backbones_give_features(image_folder, tmp_path, name, options, width):
+    network = timm.create_model(name, num_classes=0, **options).eval()
+    network.pretrained_cfg["input_size"] = (options.get("in_chans", 3), 160, 160)
+    timm.models.save_for_hf(network, tmp_path, model_args=options, safe_serialization=True)
+    written = embed_to_file(
+        image_folder, tmp_path / "out.npz", backbone=f"local-dir:{tmp_path}", device="cpu"
+    )
+    assert load_dataset(tmp_path / "out.npz").train_x.shape == written.train_x.shape == (12, width)
+    assert len(np.unique(written.train_x, axis=0)) == 12
+
+
+def test_a_backbone_for_other_channels_is_explained(images):
+    network = untrained()
+    network.pretrained_cfg["input_size"] = (13, 32, 32)
+    with pytest.raises(UserError, match="asks for 13 channels"):
+        Backbone(network, images["test_x"])
+
+
+def test_features_refuse_any_backbone_that_did_not_make_them(image_folder, tmp_path, loads):
+    out = tmp_path / "out.npz"
+    embed_to_file(image_folder, out, backbone="resnet18.a1_in1k", device="cpu")
+    assert load_dataset(out, backbone="hf-hub:timm/resnet18.a1_in1k").backbone == "resnet18.a1_in1k"
+    plain = {"train_x": np.eye(768)[:4], "train_y": [0, 0, 1, 1]}
+    for source, backbone in [(out, DEFAULT_BACKBONE), (out, "pixels"), (plain, DEFAULT_BACKBONE)]:
+        with pytest.raises(UserError, match="cannot apply"):
+            load_dataset(source, backbone=backbone)
+    embed_to_file(image_folder, out, backbone=DEFAULT_BACKBONE, device="cpu")
+    with pytest.raises(UserError, match="cannot apply"):
+        load_dataset(out, backbone="resnet18")  # which is resnet18.a1_in1k
+    could_be = load_dataset(plain | {"train_x": np.eye(512)[:4]}, backbone=DEFAULT_BACKBONE)
+    assert could_be.backbone is None and "does not say" in could_be.description
+
+
+def test_a_damaged_cache_is_made_again(image_folder, cache, loads, damage):
+    expected = load_dataset(image_folder)
+    for saved in [*cache.glob("embeddings/*.npy"), *cache.glob("backbones/*")]:
+        for _ in damage(saved, places=6):
+            again = load_dataset(image_folder)
+            assert again.fingerprint == expected.fingerprint
+            np.testing.assert_array_equal(again.train_x, expected.train_x)
+
+
+def test_a_damaged_unfinished_chunk_is_made_again(image_folder, cache, loads, damage, monkeypatch):
+    monkeypatch.setattr(embedding.shutil, "rmtree", lambda _: None)
+    expected, (chunk,) = load_dataset(image_folder), cache.glob("embeddings/*.unfinished/*")
+    for _ in damage(chunk, places=4):
+        chunk.parent.with_suffix(".npy").unlink()
+        np.testing.assert_array_equal(load_dataset(image_folder).train_x, expected.train_x)
+
+
+def test_copies_of_an_image_get_the_same_features_in_any_batch(images, loads, monkeypatch):
+    monkeypatch.setattr(Backbone, "__call__", lambda _, x: np.random.default_rng().random((len(x), 4), "f"))
+    images["test_x"][0] = images["train_x"][0]
+    assert load_dataset(images).overlap == 1
+
+
+def test_an_embedded_file_keeps_name_domains_and_groups(images, tmp_path, loads):
+    images |= {
+        "train_domain": ["ink", "oil"] * 6,
+        "test_domain": ["oil"] * 5,
+        "train_group": np.arange(12) // 2,
+    }
+    direct = embed_to_file(
+        DataSet("bugs", lambda: images), tmp_path / "a.npz", backbone="resnet18", device="cpu"
+    )
+    saved = load_dataset(tmp_path / "a.npz")
+    assert (saved.name, saved.domains) == ("bugs", ("ink", "oil"))
+    np.testing.assert_equal(dataclasses.asdict(saved), dataclasses.asdict(direct))
+
+
+def test_a_file_in_the_first_format_keeps_its_fingerprint():
+    data = load_dataset(Path(__file__).parent / "first-format.npz", backbone=DEFAULT_BACKBONE)
+    assert (data.fingerprint, data.backbone) == ("ebd9f80e1effc9dd", DEFAULT_BACKBONE)
+    assert (data.classes, data.train_x.shape, data.test_y.tolist()) == (("a", "b"), (2, 512), [0, 1])
 
 
 def test_a_local_model_is_known_by_its_weights_and_not_by_its_path(image_folder, tmp_path):

@@ -95,6 +95,7 @@ SAVED = {
     "empty rows": lambda text: "\n" + text.replace("\n", "\n,,\n\n  \n"),
     "title": lambda text: "Exported on Monday\n\n" + text,
     "spaces": lambda text: re.sub(r"(?m)(^\w+),", r" \1 , ", text),
+    "curled primes": lambda text: text.replace("'", "’").replace("-", "–"),
     "decimals": lambda text: re.sub(r"(?m)^(\d+),", r"\1.0,", text),
 }
 
@@ -179,6 +180,15 @@ def test_the_export_is_downloaded_once(clean, host_export):
     assert_same(load_connectome(), clean)
     assert_same(load_connectome(), clean)
     assert len(requests) == 1
+
+
+def test_a_damaged_export_is_downloaded_again(clean, host_export, cache):
+    requests = host_export((200, ARCHIVE), len(ARCHIVE))
+    load_connectome()
+    (table,) = cache.glob(f"*/{CONNECTIONS}")
+    table.write_text(table.read_text().replace(",14", ",10"))
+    assert_same(load_connectome(), clean)
+    assert len(requests) == 2
 
 
 def test_the_archive_and_the_folder_above_the_tables(clean, tmp_path):
