@@ -1,152 +1,213 @@
-"""The entry: one JSON file per environment, agent and settings."""
+"""The entry: one agent with one set of settings on one environment, as one JSON file."""
 
 import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, JsonValue, Tag, model_validator
+from pydantic import Discriminator, Field, JsonValue, Tag, model_validator
 
-from kenyon.leaderboard.student import mean_and_margin
+from kenyon.leaderboard.migration import migrated
+from kenyon.leaderboard.runs import (
+    MAX_SEEDS,
+    ClassRun,
+    Count,
+    Figure,
+    Level,
+    Name,
+    Provenance,
+    Record,
+    Run,
+    SceneRun,
+    Text,
+    pack_bits,
+)
+from kenyon.leaderboard.statistics import Metric, estimate, summarise
 
-FORMAT = 1
-MAX_SEEDS = 1000
-# Far beyond any real figure, and small enough that no square or sum of figures overflows.
-LARGEST = 10**18
+__all__ = [
+    "FORMAT",
+    "MAX_SEEDS",
+    "Agent",
+    "ClassRun",
+    "Entry",
+    "Env",
+    "Level",
+    "Metric",
+    "MetricInfo",
+    "ProtocolInfo",
+    "Provenance",
+    "Reference",
+    "Run",
+    "SceneRun",
+    "pack_bits",
+]
 
-Fraction = Annotated[float, Field(ge=0, le=1)]
-Figure = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
-Count = Annotated[int, Field(ge=0, le=LARGEST)]
-Name = Annotated[str, Field(min_length=1, max_length=200)]
-Text = Annotated[str, Field(max_length=100_000)]
+FORMAT = 2
+
 Settings = Annotated[dict[Name, JsonValue], Field(max_length=200)]
-# No folder part, so that an entry cannot point at a file elsewhere.
-WeightsName = Annotated[str, Field(max_length=255, pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+-]*\.safetensors$")]
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, populate_by_name=True, serialize_by_alias=True
-    )
+class MetricInfo(Record):
+    name: Name
+    heading: Name
+    meaning: Text = ""
+    format: Literal["fraction", "decimal", "count", "bytes", "seconds"] = "fraction"
+    lower_is_better: bool = False
+    in_table: bool = True
+
+    @property
+    def is_time(self) -> bool:
+        """A time differs from one run to the next, so it does not tell two results apart."""
+        return self.format == "seconds" or self.name == "seconds"
+
+
+class ProtocolInfo(Record):
+    """All that a board needs to know of a protocol, so that it can rank one that is not installed."""
+
+    name: Name
+    version: Count
+    metrics: list[MetricInfo] = Field(max_length=100)
+    ranked_by: Name
+    training_limits: list[Name] = Field(default=[], description="Settings that split no table.")
+
+    def describe(self, metric: str) -> MetricInfo:
+        """The protocol's description of a metric, or else a plain one."""
+        known = next((info for info in self.metrics if info.name == metric), None)
+        return known or MetricInfo(
+            name=metric,
+            heading=metric.replace("_", " ").capitalize()[:200],
+            format="bytes" if metric == "memory_bytes" else "decimal",
+            lower_is_better=metric == "memory_bytes",
+            in_table=metric == "memory_bytes",
+        )
+
+    def share_metric(self, run: Run) -> str | None:
+        """The metric that is the share of test samples that were right (or wrong, if lower is better)."""
+        if isinstance(run, ClassRun):
+            return "final_accuracy"
+        return self.ranked_by if run.tested and self.describe(self.ranked_by).format == "fraction" else None
+
+    @model_validator(mode="after")
+    def _describes_its_ranking(self) -> Self:
+        names = [info.name for info in self.metrics]
+        if self.ranked_by not in names or len(set(names)) < len(names):
+            raise ValueError(f"metrics must describe {self.ranked_by}, which ranks, and no metric twice")
+        return self
+
+
+class Reference(Record):
+    """A published figure of the ranking metric, from its authors' own runs."""
+
+    method: Name
+    value: Figure
+    source: Text
 
 
 class Env(Record):
     id: Name
     params: Settings
     data: Name | None = Field(description="Fingerprint of the data, or null for a generated stream.")
+    changed: Settings = Field(default={}, description="The settings that differ from the defaults.")
+    description: Text = ""
+    other_data: bool = Field(default=False, description="The user's data, in place of the environment's own.")
+    references: list[Reference] = Field(default=[], max_length=100)
 
 
 class Agent(Record):
     name: Name
     params: Settings
-    code: Name = Field(description="Hash of the agent's source.")
+    changed: Settings = Field(default={}, description="The settings that differ from the defaults.")
+    version: Count | None = Field(default=None, description="Raised by its author when results change.")
+    code: Name | None = Field(default=None, description="A short label of outside code.")
+    display_name: Text | None = None
+    description: Text | None = None
+    reference: Text | None = None
 
 
-class Metric(Record):
-    mean: float
-    ci95: tuple[float, float] | None = Field(description="Student's t over seeds; null for one seed.")
-    values: list[Figure] = Field(min_length=1, max_length=MAX_SEEDS)
-
-    @property
-    def margin(self) -> float | None:
-        """Half the width of the interval."""
-        return None if self.ci95 is None else (self.ci95[1] - self.ci95[0]) / 2
-
-    @model_validator(mode="after")
-    def _follows_from_values(self) -> Self:
-        mean, margin = mean_and_margin(self.values)
-        if not _close([self.mean], [mean]):
-            raise ValueError(f"the mean is given as {self.mean:g}, but that of the values is {mean:g}")
-        if not _close(list(self.ci95 or ()), [] if margin is None else [mean - margin, mean + margin]):
-            raise ValueError("ci95 is not the 95 % t interval of the values")
-        return self
-
-
-def _close(given: list[float], expected: list[float]) -> bool:
-    return len(given) == len(expected) and all(
-        math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-6) for a, b in zip(given, expected, strict=True)
-    )
-
-
-class Run(Record):
-    """What one seed gave."""
-
-    seed: int
-    memory: dict[Text, Count] = Field(description="Bytes by attribute of the agent, or by part of its state.")
-    summary: dict[Name, float] = {}
-    weights: WeightsName | None = Field(default=None, description="A safetensors file beside the entry.")
-    cpu_seconds: float = Field(default=0.0, ge=0)
-
-
-class ClassRun(Run):
-    accuracy_matrix: list[list[Fraction]] = Field(
-        min_length=1, description="Row i: each experience up to i, after i."
-    )
-    class_order: list[Text] = Field(description="The original class behind each label.")
-    test_sizes: list[Count] = Field(description="Test samples in each experience.")
-
-    @model_validator(mode="after")
-    def _is_triangular(self) -> Self:
-        if [len(row) for row in self.accuracy_matrix] != list(range(1, len(self.test_sizes) + 1)):
-            raise ValueError("accuracy_matrix needs rows of 1, 2, 3… values, one row for each of test_sizes")
-        return self
-
-
-class Level(Record):
-    interval: Count
-    frames_trained: Count
-
-
-class SceneRun(Run):
-    levels: list[Level] = Field(description="Each level passed, with the training it had taken.")
-    accuracy_by_interval: list[tuple[Count, Fraction]] = Field(description="Of the weights kept at r_max.")
-    ended_by: Literal["budget", "patience", "confirmations", "max_interval"]
-
-
-class Provenance(Record):
-    versions: dict[Name, Name]
-    hardware: Text
-    date: Name
-    command: Text
-
-
-def _task_of(runs: Any) -> str:
+def _kind_of(runs: Any) -> str:
     """Picks the kind of run first, so that an error is reported against that kind alone."""
     first = runs[0] if isinstance(runs, list) and runs else None
-    is_scene = isinstance(first, SceneRun) or (isinstance(first, dict) and "levels" in first)
-    return "scenes" if is_scene else "classes"
+    fields = dict(first) if isinstance(first, dict | Run) else {}
+    return "scenes" if "levels" in fields else "classes" if "test_sizes" in fields else "plain"
+
+
+def _close(given: Sequence[float] | None, expected: Sequence[float] | None) -> bool:
+    if given is None or expected is None:
+        return given is expected
+    return all(math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-6) for a, b in zip(given, expected, strict=True))
 
 
 class Entry(Record):
     """One agent with one set of settings on one environment, over one or more seeds."""
 
-    format: Literal[1] = Field(default=1, alias="schema")
+    format: Literal[2] = Field(default=2, alias="schema")
     env: Env
     agent: Agent
+    protocol: ProtocolInfo
     seeds: list[int] = Field(min_length=1, max_length=MAX_SEEDS)
     metrics: dict[Name, Metric] = Field(max_length=100)
     runs: Annotated[
-        Annotated[list[ClassRun], Tag("classes")] | Annotated[list[SceneRun], Tag("scenes")],
-        Discriminator(_task_of),
+        Annotated[list[ClassRun], Tag("classes")]
+        | Annotated[list[SceneRun], Tag("scenes")]
+        | Annotated[list[Run], Tag("plain")],
+        Discriminator(_kind_of),
     ]
     provenance: Provenance
     unranked: Text | None = Field(default=None, description="Why the evaluator lists it without a rank.")
+    suite_runs: list[Text] = Field(default=[], description="The names of the suite runs that made it.")
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        env: Env,
+        agent: Agent,
+        protocol: ProtocolInfo,
+        runs: Sequence[Run],
+        values: Mapping[str, Iterable[float]],
+        provenance: Provenance,
+        unranked: str | None = None,
+        suite_runs: Iterable[str] = (),
+    ) -> Self:
+        """The entry of these runs. `values` holds, for each metric, one value for each run."""
+        return cls(
+            env=env,
+            agent=agent,
+            protocol=protocol,
+            seeds=[run.seed for run in runs],
+            metrics=estimate(protocol, runs, {name: list(numbers) for name, numbers in values.items()}),
+            runs=list(runs),
+            provenance=provenance,
+            unranked=unranked,
+            suite_runs=list(suite_runs),
+        )
 
     @property
     def task(self) -> str:
-        """Either "classes" or "scenes"."""
-        return _task_of(self.runs)
+        """The protocol's name, such as "classes" or "scenes"."""
+        return self.protocol.name
 
     @property
     def headline(self) -> str:
         """The metric that ranks this entry."""
-        return "r_max" if self.task == "scenes" else "final_accuracy"
+        return self.protocol.ranked_by
 
     @property
     def score(self) -> Metric:
         return self.metrics[self.headline]
 
+    def estimates(self, names: Iterable[str] | None = None) -> dict[str, Metric]:
+        """The metrics as tables show them: an interval from format 1 is widened to count the test set."""
+        values: dict[str, Sequence[float]] = {n: self.metrics[n].values for n in names or self.metrics}
+        return estimate(self.protocol, self.runs, values)
+
     @property
     def memory_bytes(self) -> float:
         return self.metrics["memory_bytes"].mean
+
+    @property
+    def test_size(self) -> int | None:
+        """None where each seed draws its own test samples."""
+        return self.runs[0].test_size
 
     @property
     def is_validation(self) -> bool:
@@ -157,22 +218,58 @@ class Entry(Record):
         """Whether r_max is only a lower bound."""
         return any(isinstance(run, SceneRun) and run.ended_by == "max_interval" for run in self.runs)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_any_format(cls, fields: Any) -> Any:
+        return migrated(fields)
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        self._check_shape()
+        self._check_figures()
+        self._check_intervals()
+        return self
+
+    def _check_shape(self) -> None:
         if len(set(self.seeds)) != len(self.seeds):
             raise ValueError("a seed is listed twice")
         if [run.seed for run in self.runs] != self.seeds:
             raise ValueError("runs must hold one run for each of seeds, in the same order")
         if len({len(run.test_sizes) for run in self.runs if isinstance(run, ClassRun)}) > 1:
             raise ValueError("the runs differ in their number of experiences")
+        if len({(run.tested, run.correct is None) for run in self.runs}) > 1:
+            raise ValueError("the runs must have the same `tested`, and all or none of them `correct`")
+        if self.task in ("classes", "scenes") and self.task != _kind_of(self.runs):
+            raise ValueError(f"the runs are not those of the protocol {self.task}")
         for name, metric in self.metrics.items():
             if len(metric.values) != len(self.seeds):
                 raise ValueError(f"{name} has {len(metric.values)} values for {len(self.seeds)} seeds")
         for name in (self.headline, "memory_bytes"):
             if name not in self.metrics:
                 raise ValueError(f"metrics lacks {name}")
-            if min(self.metrics[name].values) < 0:
-                raise ValueError(f"{name} is negative")
-        if self.task == "classes" and max(self.score.values) > 1:
-            raise ValueError("final_accuracy is above 1; accuracies are fractions")
-        return self
+
+    def _check_figures(self) -> None:
+        share = self.protocol.share_metric(self.runs[0])
+        if share in self.metrics and not all(0 <= value <= 1 for value in self.metrics[share].values):
+            raise ValueError(f"{share} is outside 0 to 1; accuracies are fractions")
+        for index, run in enumerate(self.runs):
+            figures = list(run.figures().items())
+            if share and run.correct:
+                right = run.correct_samples().mean()
+                figures.append((share, 1 - right if self.protocol.describe(share).lower_is_better else right))
+            for name, figure in figures:
+                if name in self.metrics and not _close([given := self.metrics[name].values[index]], [figure]):
+                    raise ValueError(f"{name} of seed {run.seed} is {given:g}, but its run gives {figure:g}")
+
+    def _check_intervals(self) -> None:
+        for name, expected in self.estimates().items():
+            given = self.metrics[name]
+            if not _close([given.mean], [expected.mean]):
+                raise ValueError(
+                    f"the mean of {name} is {given.mean:g}, but its values give {expected.mean:g}"
+                )
+            # Format 1 had no bits, and its intervals counted the seeds alone.
+            if not _close(given.ci95, expected.ci95) and (
+                self.runs[0].correct or not _close(given.ci95, summarise(given.values).ci95)
+            ):
+                raise ValueError(f"ci95 of {name} is not the 95 % interval of its runs")

@@ -1,18 +1,20 @@
 """Entries on disk: their file names, safe writing, and reading that trusts nothing."""
 
 import hashlib
-import json
 import os
 import re
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from kenyon.data.files import write_atomically
-from kenyon.leaderboard.errors import EntryError, NewerEntryError
-from kenyon.leaderboard.schema import FORMAT, Agent, Entry, Env
-from kenyon.leaderboard.text import format_bytes, printable, shortened
+from kenyon.leaderboard.errors import EntryError
+from kenyon.leaderboard.runs import MAX_EXPERIENCES_IN_FULL
+from kenyon.leaderboard.schema import FORMAT, Entry
+from kenyon.leaderboard.text import canonical_json, format_bytes, printable, shortened
 
 PUBLISHED = Path(__file__).parent / "entries"
 MAX_ENTRY_BYTES = 32_000_000
@@ -21,30 +23,48 @@ MAX_ENTRY_BYTES = 32_000_000
 def file_name(words: list[str], identity: str) -> str:
     """The words, made safe for a path or a link, and then a hash that keeps different identities apart."""
     safe = [re.sub(r"[^A-Za-z0-9]+", "-", word)[:48].strip("-") or "x" for word in words]
-    return "_".join([*safe, hashlib.sha256(identity.encode()).hexdigest()[:12]])
+    return "_".join([*safe, _hash(identity)[:12]])
 
 
-def entry_name(env: Env, agent: Agent) -> str:
-    """Differs with the environment, the data, the agent's name and every setting."""
-    identity = json.dumps([env.id, env.params, env.data, agent.name, agent.params], sort_keys=True)
-    return file_name([env.id.rpartition("/")[2], agent.name], identity)
-
-
-def entry_path(folder: Path, env: Env, agent: Agent) -> Path:
-    return folder / f"{entry_name(env, agent)}.json"
+def check_fits(seeds: int, experiences: int, classes: int, tested: int) -> None:
+    """Raises EntryError if a class entry of this shape could be too large to save. Ask before training."""
+    in_full = experiences <= MAX_EXPERIENCES_IN_FULL
+    numbers = experiences + (experiences * (experiences + 1) // 2 if in_full else 4 * experiences)
+    # Generous sizes: a number or a class's name on its line, Base64, and the rest of a run.
+    most = MAX_ENTRY_BYTES // (28 * numbers + 80 * classes + tested // 6 + 8000)
+    if seeds > most:
+        raise EntryError(
+            f"{seeds} seeds of {experiences} experiences would not fit an entry of "
+            f"{format_bytes(MAX_ENTRY_BYTES)}. Ask for at most {most} seeds."
+        )
 
 
 def save_entry(entry: Entry, folder: Path) -> Path:
-    """Writes the entry, unless its file already holds one with more seeds. Returns that file either way."""
+    """Saves the entry without losing any other result in the folder, and returns the file that holds it.
+
+    Where the same program has given the same figures on fewer or more seeds, one file remains for both.
+    """
     from filelock import FileLock  # slow to import, and readers never need it
 
-    path = entry_path(folder, entry.env, entry.agent)
-    data = (_laid_out(entry.model_dump(mode="json")) + "\n").encode()
-    _check_size(path, len(data))
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
-        if len(entry.seeds) >= _seeds_held(path):
-            write_atomically(path, data)
+        absorbed, program = [], _program(entry)
+        # A name starts with a hash of the program, so that only the few files that could match are read.
+        stem = file_name([entry.env.id.rpartition("/")[2], entry.agent.name], program)
+        for path in sorted(folder.glob(f"{stem}*.json")):
+            with suppress(EntryError):  # what cannot be read is left alone
+                stored = read_entry(path)
+                if _program(stored) == program and (both := _merged(entry, stored)):
+                    entry = both
+                    absorbed.append(path)
+        figures = canonical_json(list(_figures(entry).values()))
+        names = (folder / f"{stem}{_hash(f'{figures} {attempt}')[:6]}.json" for attempt in count())
+        path = absorbed[0] if absorbed else next(name for name in names if not os.path.lexists(name))
+        data = entry.model_dump_json(indent=1).encode() + b"\n"
+        _check_size(path, len(data))
+        write_atomically(path, data)
+        for copy in absorbed[1:]:
+            copy.unlink()
     return path
 
 
@@ -80,24 +100,40 @@ def read_entries(folder: Path) -> tuple[list[Entry], list[str]]:
     return entries, problems
 
 
-def _seeds_held(path: Path) -> int:
-    try:
-        return len(read_entry(path).seeds)
-    except NewerEntryError:
-        raise
-    except EntryError:
-        return 0
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _laid_out(value: Any, indent: str = "") -> str:
-    """JSON with each list of plain values on one line, so that a matrix reads as a matrix."""
-    inner = indent + " "
-    if isinstance(value, dict) and value:
-        lines = [f"{inner}{_laid_out(key)}: {_laid_out(item, inner)}" for key, item in value.items()]
-        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
-    if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
-        return "[\n" + ",\n".join(inner + _laid_out(item, inner) for item in value) + f"\n{indent}]"
-    return json.dumps(value, ensure_ascii=False)
+def _program(entry: Entry) -> str:
+    """All that an entry says of what was run, and with what."""
+    fields = entry.model_dump(mode="json", include={"env", "agent", "protocol", "unranked"})
+    machine = entry.provenance.model_dump(include={"device", "threads", "versions"})
+    return canonical_json(fields | machine)
+
+
+def _figures(entry: Entry) -> dict[int, Any]:
+    """For each seed, all that running it again should repeat."""
+    values = {
+        name: m.values for name, m in entry.metrics.items() if not entry.protocol.describe(name).is_time
+    }
+    return {
+        run.seed: [
+            run.model_dump(mode="json", exclude={"cpu_seconds", "weights", "provenance"}),
+            {name: numbers[index] for name, numbers in values.items()},
+        ]
+        for index, run in enumerate(entry.runs)
+    }
+
+
+def _merged(new: Entry, stored: Entry) -> Entry | None:
+    """The one entry that stands for both, or None where they are different results."""
+    larger, smaller = (new, stored) if len(new.seeds) >= len(stored.seeds) else (stored, new)
+    if not _figures(smaller).items() <= _figures(larger).items():
+        return None
+    weights = {run.seed: run.weights for run in smaller.runs}
+    runs = [run.model_copy(update={"weights": run.weights or weights.get(run.seed)}) for run in larger.runs]
+    suite_runs = list(dict.fromkeys(stored.suite_runs + new.suite_runs))
+    return larger.model_copy(update={"runs": runs, "suite_runs": suite_runs})
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -113,8 +149,8 @@ def _explained(path: Path, error: ValidationError) -> EntryError:
     first = error.errors(include_url=False)[0]
     version = next((fault["input"] for fault in error.errors() if fault["loc"] == ("schema",)), None)
     if isinstance(version, int) and version > FORMAT:
-        cause = f"schema {version} is newer than this version reads ({FORMAT}); upgrade kenyon"
-        return NewerEntryError(*_refusal(path, cause).args)
-    where = shortened(".".join(str(part) for part in first["loc"] if part not in ("classes", "scenes")), 80)
+        return _refusal(path, f"schema {version} is newer than this version reads ({FORMAT}); upgrade kenyon")
+    parts = [str(part) for part in first["loc"] if part not in ("classes", "scenes", "plain")]
+    where = shortened(".".join(parts), 80)
     cause = first["msg"].removeprefix("Value error, ")
     return _refusal(path, f"not a valid entry: {where}: {cause}" if where else f"not a valid entry: {cause}")
