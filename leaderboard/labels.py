@@ -1,7 +1,6 @@
 """Names that tell entries apart, from the settings in which they differ."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
 from kenyon.leaderboard.schema import Entry
@@ -11,7 +10,7 @@ from kenyon.leaderboard.text import format_setting, printable, shortened
 def variants(entries: Sequence[Entry], *, in_full: int = 3) -> list[str]:
     """For each entry, "key=value, …" over what differs among the entries of its agent's name.
 
-    Where more than `in_full` settings differ, only the agent's departures from its defaults are named,
+    Where more than `in_full` settings differ, only the departures from the defaults are named,
     as long as those tell the entries apart.
     """
     namesakes = defaultdict(list)
@@ -31,34 +30,57 @@ def labels(entries: Sequence[Entry], *, in_full: int = 3) -> list[str]:
 
 def _told_apart(group: list[Entry], in_full: int) -> list[str]:
     settings = [_settings(entry) for entry in group]
-    varying = {key for key in set().union(*settings) if len({shown.get(key) for shown in settings}) > 1}
+    changed = [_changed(entry) for entry in group]
+    # A setting that one version lacks, and that nobody changed, says nothing.
+    varying = {
+        key
+        for key in set().union(*settings)
+        if len({shown[key] for shown in settings if key in shown}) > 1
+        or (any(key not in shown for shown in settings) and any(key in keys for keys in changed))
+    }
     texts = [_joined(shown, varying) for shown in settings]
     if len(varying) > in_full:
-        terse = [_joined(shown, varying & _changed(e)) for shown, e in zip(settings, group, strict=True)]
+        terse = [_joined(shown, varying & keys) for shown, keys in zip(settings, changed, strict=True)]
         if len(set(terse)) == len(set(texts)):
             texts = terse
-    counts = Counter(texts)
+    for marks in zip(*map(_marks, group), strict=True):
+        found = defaultdict(set)
+        for text, mark in zip(texts, marks, strict=True):
+            found[text].add(mark)
+        texts = [
+            ", ".join(filter(None, [text, printable(mark)])) if len(found[text]) > 1 else text
+            for text, mark in zip(texts, marks, strict=True)
+        ]
+    return texts
+
+
+def _marks(entry: Entry) -> list[str]:
+    """What tells apart entries of the same settings, the most telling first."""
+    agent, provenance = entry.agent, entry.provenance
     return [
-        text if counts[text] == 1 else f"{text}, code={printable(entry.agent.code[:8])}".removeprefix(", ")
-        for entry, text in zip(group, texts, strict=True)
+        "" if agent.version is None else f"version={agent.version}",
+        f"code={agent.code[:8]}" if agent.code else "",
+        shortened("seeds=" + ",".join(map(str, entry.seeds)), 30),
+        provenance.date,
+        (provenance.finished or "").partition("T")[2],
     ]
 
 
 def _settings(entry: Entry) -> dict[tuple[str, str], str]:
-    """Keyed by the option that sets each, since an agent and a task may use one name."""
-    by_option = {"--set": entry.agent.params, "--env-set": entry.env.params}
+    """Keyed by owner too, since an agent and an environment may use one name."""
+    # Within a table, the fingerprint stands for the backbone, whether or not a run named it.
+    env = {key: value for key, value in entry.env.params.items() if (key, value) != ("backbone", None)}
     return {
-        (option, key): format_setting(value)
-        for option, params in by_option.items()
+        (owner, key): format_setting(value)
+        for owner, params in (("agent", entry.agent.params), ("env", env))
         for key, value in params.items()
     }
 
 
 def _changed(entry: Entry) -> set[tuple[str, str]]:
-    """An entry does not hold the defaults, but its command sets just what departs from them."""
-    return set(re.findall(r" (--set) '?(\w+)=", entry.provenance.command))
+    return {("agent", key) for key in entry.agent.changed} | {("env", key) for key in entry.env.changed}
 
 
 def _joined(settings: dict[tuple[str, str], str], keys: set[tuple[str, str]]) -> str:
-    pairs = [(name, text) for (option, name), text in settings.items() if (option, name) in keys]
+    pairs = [(name, text) for (owner, name), text in settings.items() if (owner, name) in keys]
     return ", ".join(f"{printable(name)}={shortened(text, 40)}" for name, text in pairs)

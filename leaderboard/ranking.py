@@ -1,30 +1,34 @@
 """Which entries share a table, and their ranks within it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
 
 from kenyon.leaderboard.labels import variants
-from kenyon.leaderboard.schema import Entry, Env
+from kenyon.leaderboard.schema import SEEDS_FOR_A_RANK, Entry, Env, MetricInfo, Reference
 from kenyon.leaderboard.statistics import excludes_zero, paired_difference
-from kenyon.leaderboard.store import entry_name, file_name
-from kenyon.leaderboard.text import canonical_json, format_setting, printable, shortened
-
-SEEDS_FOR_A_RANK = 5
-# These say how long an agent may train, not what it is asked.
-TRAINING_LIMITS = ("budget", "patience")
-# The main benchmark of each task opens the board, however many entries the others have.
-FEATURED = {"kenyon/SplitCIFAR100-v0": 0, "kenyon/SceneDetection-v0": 1}
+from kenyon.leaderboard.store import file_name
+from kenyon.leaderboard.text import (
+    OTHER_DATA_NOTE,
+    VALIDATION_NOTE,
+    canonical_json,
+    format_setting,
+    printable,
+    shortened,
+)
+from kenyon.leaderboard.versions import marked_versions, recency
 
 
 @dataclass(frozen=True)
 class Row:
     entry: Entry
-    variant: str  # what sets it apart from its namesakes in the table
-    rank: int | None
-    tied: bool
+    variant: str = ""  # what sets it apart from its namesakes in the table
+    rank: int | None = None
+    tied: bool = False
+    superseded: bool = False
+    published: bool = False  # added to a user's own entries
 
     @property
     def agent(self) -> str:
@@ -37,14 +41,17 @@ class Row:
 
     @property
     def unranked(self) -> str:
-        return why_unranked(self.entry)
+        """Why it has no rank, or nothing."""
+        return "; ".join(filter(None, ["an older version" * self.superseded, why_unranked(self.entry)]))
 
 
 @dataclass(frozen=True)
 class Table:
     env: Env  # without the training limits
-    variant: str  # what sets it apart from its environment's first table
     rows: list[Row]
+    left_out: list[Row]  # the superseded rows, unless they are among `rows`
+    variant: str = ""  # what sets it apart from the environment's other tables
+    is_main: bool = False
 
     @property
     def entries(self) -> list[Entry]:
@@ -68,101 +75,152 @@ class Table:
         return self.rows[0].entry.is_validation
 
     @property
-    def is_main(self) -> bool:
-        return not self.variant
+    def test_size(self) -> int | None:
+        return self.rows[0].entry.test_size
 
     @property
     def settings(self) -> dict[str, str]:
-        return _shown(self.env)
+        values = self.env.params | ({"data": self.env.data} if self.env.data else {})
+        return {printable(key): format_setting(value) for key, value in values.items()}
+
+    @property
+    def columns(self) -> list[MetricInfo]:
+        """The metrics to show, the ranking one first."""
+        found: dict[str, MetricInfo] = {}
+        for entry in self.entries:
+            for info in entry.metric_infos:
+                found.setdefault(info.name, info)
+        return [info for index, info in enumerate(found.values()) if info.in_table or not index]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [VALIDATION_NOTE] * self.is_validation + [OTHER_DATA_NOTE] * self.env.other_data
+
+    @property
+    def left_out_note(self) -> str:
+        counts = Counter(shortened(row.agent, 48) for row in self.left_out)
+        agents = ", ".join(f"{count} of {agent}" for agent, count in counts.items())
+        return agents and f"Other, older versions are not shown: {agents}. `kenyon board --all` lists them."
 
 
-def task_of(entry: Entry) -> Env:
-    params = {key: value for key, value in entry.env.params.items() if key not in TRAINING_LIMITS}
-    return entry.env.model_copy(update={"params": params})
+def asked(entry: Entry) -> dict[str, JsonValue]:
+    """The settings that differ from the defaults and change what an agent is asked."""
+    # The fingerprint covers the backbone, which a run on a file of embeddings need not name.
+    ignored = [*entry.protocol.training_limits, *(["backbone"] if entry.env.data else [])]
+    return {key: value for key, value in entry.env.changed.items() if key not in ignored}
 
 
 def table_key(entry: Entry) -> str:
-    """Equal for entries that were asked the same thing on the same data."""
-    env = task_of(entry)
-    # The fingerprint covers the backbone, which a run on a file of embeddings need not name.
-    params = {key: value for key, value in env.params.items() if key != "backbone" or not env.data}
-    return canonical_json([env.id, params, env.data, entry.task])
+    """Equal for entries that were asked the same thing, on the same data, and scored in the same way."""
+    protocol = entry.protocol
+    scoring: list[JsonValue] = [protocol.name, protocol.version, protocol.ranked_by, protocol.sign]
+    return canonical_json([entry.env.id, asked(entry), entry.env.data, entry.is_validation, scoring])
+
+
+def references_of(entries: Iterable[Entry]) -> list[Reference]:
+    """The published figures that stand beside one table's entries."""
+    own_data = [entry for entry in entries if not entry.env.other_data]
+    return max(own_data, key=recency).env.references if own_data else []
 
 
 def why_unranked(entry: Entry) -> str:
     """Empty for an entry that gets a rank."""
-    count = len(entry.seeds)
-    few = f"only {count} of {SEEDS_FOR_A_RANK} seeds" if count < SEEDS_FOR_A_RANK else ""
-    return "; ".join(filter(None, [printable(shortened(entry.unranked or "", 200)), few]))
+    count, seeds = len(entry.seeds), ""
+    if count < SEEDS_FOR_A_RANK:
+        seeds = f"only {count} of {SEEDS_FOR_A_RANK} seeds"
+    elif not entry.has_standard_seeds:
+        seeds = f"not the standard seeds 0 to {count - 1} (--seeds {count})"
+    return "; ".join(filter(None, [printable(shortened(entry.unranked or "", 400)), seeds]))
 
 
-def rank(entries: Iterable[Entry]) -> list[Table]:
-    """The tables, each environment's fullest first, then its other settings, then the validation runs."""
-    groups = defaultdict(list)
-    for entry in _without_repeats(entries):
-        groups[table_key(entry)].append(entry)
-    first: dict[str, Env] = {}
+def rank(
+    entries: Iterable[Entry], published: Iterable[Entry] = (), *, all_versions: bool = False
+) -> list[Table]:
+    """The tables of `entries`: each environment's main one, then the others, then the validation runs.
+
+    Those of `published` that belong in these tables join them, and neither side hides the other.
+    With `all_versions`, superseded entries are listed too, without a rank.
+    """
+    own, joining = _by_table(entries), _by_table(published)
     tables = []
-    for _, group in sorted(groups.items(), key=lambda item: (_prominence(item[1]), item[0])):
-        env = task_of(group[0])
-        # A validation table is never the main one, even when its environment has no other.
-        tested = env.model_copy(update={"params": env.params | {"split": "test"}})
-        usual = first.setdefault(env.id, tested if group[0].is_validation else env)
-        tables.append(Table(env, departures(env, usual), _rows(group)))
-    return sorted(
-        tables, key=lambda t: (t.is_validation, not t.is_main, FEATURED.get(t.env.id, len(FEATURED)))
-    )
+    for key, group in sorted(own.items()):
+        rows = [Row(entry, superseded=old) for entry, old in marked_versions(group)]
+        rows += [
+            Row(entry, superseded=old, published=True)
+            for entry, old in marked_versions(joining.get(key, []))
+            if entry not in group
+        ]
+        shown = _ranked([row for row in rows if all_versions or not row.superseded])
+        left_out = [row for row in rows if row.superseded and not all_versions]
+        tables.append(Table(_env_of(shown), shown, left_out))
+    tables = _titled(sorted(tables, key=_precedence))
+    return sorted(tables, key=lambda table: (table.is_validation, not table.is_main))
 
 
-def departures(env: Env, usual: Env) -> str:
-    """As "key=value, …", the settings and data of `env` that are not those of `usual`."""
-    ours, theirs = _shown(env), _shown(usual)
-    differing = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
-    return ", ".join(f"{key}={shortened(ours.get(key, 'unset'), 40)}" for key in differing)
+def _by_table(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[table_key(entry)].append(entry)
+    return groups
 
 
-def _shown(env: Env) -> dict[str, str]:
-    values: dict[str, JsonValue] = env.params | ({"data": env.data} if env.data else {})
-    return {printable(key): format_setting(value) for key, value in values.items()}
+def _env_of(rows: list[Row]) -> Env:
+    """All rows have one fingerprint, so it is the environment's own data if any of them knows that."""
+    entry = max((row.entry for row in rows), key=lambda entry: (not entry.env.other_data, recency(entry)))
+    params = {k: v for k, v in entry.env.params.items() if k not in entry.protocol.training_limits}
+    backbone = entry.env.changed.get("backbone")
+    changed = asked(entry) | ({"backbone": backbone} if backbone else {})
+    return entry.env.model_copy(update={"params": params, "changed": changed})
 
 
-def _prominence(group: list[Entry]) -> tuple[bool, int, int, int]:
-    ranked = {entry.agent.name for entry in group if not why_unranked(entry)}
-    return group[0].is_validation, -len(ranked), -len({entry.agent.name for entry in group}), -len(group)
+def _precedence(table: Table) -> tuple[int, ...]:
+    ranked, agents = {row.agent for row in table.rows if row.rank}, {row.agent for row in table.rows}
+    unusual = table.is_validation, table.env.other_data, bool(table.env.changed)
+    return *unusual, -table.rows[0].entry.protocol.version, -len(ranked), -len(agents), -len(table.rows)
 
 
-def _without_repeats(entries: Iterable[Entry]) -> list[Entry]:
-    """Two suites may hold the same run; the copy with the most seeds stands for both."""
-    ordered = sorted(entries, key=lambda entry: (len(entry.seeds), entry.provenance.date))
-    return list({(entry_name(entry.env, entry.agent), entry.agent.code): entry for entry in ordered}.values())
+def _titled(tables: list[Table]) -> list[Table]:
+    """Each is named by its changed settings, and by its data or protocol where those are not enough."""
+    first: dict[tuple[str, str], Entry] = {}
+    has_main, titled = set(), []
+    for table in tables:
+        env, entry = table.env, table.rows[0].entry
+        words = ["other data"] * env.other_data
+        words += [f"{printable(k)}={shortened(format_setting(v), 40)}" for k, v in env.changed.items()]
+        twin = first.setdefault((env.id, ", ".join(words)), entry)
+        if env.data != twin.env.data:
+            words.append(f"data={format_setting(env.data)}")
+        if (entry.task, entry.protocol.version) != (twin.task, twin.protocol.version):
+            words.append(f"protocol {printable(entry.task)} {entry.protocol.version}")
+        # Other data and validation runs come last, so they take no other table's place as the main one.
+        is_main = not (env.id in has_main or env.other_data or table.is_validation)
+        has_main.add(env.id)
+        titled.append(replace(table, variant=", ".join(words), is_main=is_main))
+    return titled
 
 
-def _rows(group: list[Entry]) -> list[Row]:
+def _ranked(rows: list[Row]) -> list[Row]:
     """Going down the table, an entry joins the rank above unless that rank's first entry beats it."""
-    entries = sorted(
-        group,
-        key=lambda e: (bool(why_unranked(e)), -e.score.mean, e.memory_bytes, entry_name(e.env, e.agent)),
-    )
+
+    def order(row: Row) -> tuple[object, ...]:
+        entry = row.entry
+        standing = row.superseded, bool(row.unranked), -entry.protocol.sign * entry.score.mean
+        return *standing, entry.memory_bytes, row.agent, canonical_json(entry.agent.params), recency(entry)
+
+    rows = sorted(rows, key=order)
     ranks: list[int | None] = []
     leader = 0
-    for index, entry in enumerate(entries):
-        if why_unranked(entry):
-            ranks.append(None)
-            continue
-        if _beats(entries[leader], entry):
+    for index, row in enumerate(rows):
+        if not row.unranked and _beats(rows[leader].entry, row.entry):
             leader = index
-        ranks.append(leader + 1)
+        ranks.append(None if row.unranked else leader + 1)
+    counts = Counter(filter(None, ranks))
     return [
-        Row(entry, variant, place, tied=place is not None and ranks.count(place) > 1)
-        for entry, variant, place in zip(entries, variants(entries), ranks, strict=True)
+        replace(row, variant=variant, rank=place, tied=counts[place or 0] > 1)
+        for row, variant, place in zip(rows, variants([row.entry for row in rows]), ranks, strict=True)
     ]
 
 
 def _beats(leader: Entry, entry: Entry) -> bool:
-    if leader.score.mean == entry.score.mean:
-        return False
     difference = paired_difference(leader, entry, entry.headline)
-    if difference and len(difference.values) >= SEEDS_FOR_A_RANK:
-        return difference.mean > 0 and excludes_zero(difference)
-    # Too few seeds in common to pair them: the intervals must not overlap.
-    return bool(leader.score.ci95 and entry.score.ci95 and leader.score.ci95[0] > entry.score.ci95[1])
+    return difference is not None and entry.protocol.sign * difference.mean > 0 and excludes_zero(difference)

@@ -42,6 +42,7 @@ __all__ = [
 ]
 
 FORMAT = 2
+SEEDS_FOR_A_RANK = 5
 
 Settings = Annotated[dict[Name, JsonValue], Field(max_length=200)]
 
@@ -68,6 +69,11 @@ class ProtocolInfo(Record):
     metrics: list[MetricInfo] = Field(max_length=100)
     ranked_by: Name
     training_limits: list[Name] = Field(default=[], description="Settings that split no table.")
+
+    @property
+    def sign(self) -> int:
+        """1 where a higher score is better, and −1 where a lower one is."""
+        return -1 if self.describe(self.ranked_by).lower_is_better else 1
 
     def describe(self, metric: str) -> MetricInfo:
         """The protocol's description of a metric, or else a plain one."""
@@ -100,6 +106,10 @@ class Reference(Record):
     method: Name
     value: Figure
     source: Text
+
+    @property
+    def label(self) -> str:
+        return f"Paper, {self.method}: {self.value:g}"
 
 
 class Env(Record):
@@ -195,10 +205,20 @@ class Entry(Record):
     def score(self) -> Metric:
         return self.metrics[self.headline]
 
+    def estimate(self) -> Metric:
+        """`score` as tables show it."""
+        return self.estimates([self.headline])[self.headline]
+
     def estimates(self, names: Iterable[str] | None = None) -> dict[str, Metric]:
         """The metrics as tables show them: an interval from format 1 is widened to count the test set."""
         values: dict[str, Sequence[float]] = {n: self.metrics[n].values for n in names or self.metrics}
         return estimate(self.protocol, self.runs, values)
+
+    @property
+    def metric_infos(self) -> list[MetricInfo]:
+        """A description of each metric that the entry holds: the ranking one, then the protocol's order."""
+        names = [self.headline, *(info.name for info in self.protocol.metrics), *self.metrics]
+        return [self.protocol.describe(name) for name in dict.fromkeys(names) if name in self.metrics]
 
     @property
     def memory_bytes(self) -> float:
@@ -208,6 +228,11 @@ class Entry(Record):
     def test_size(self) -> int | None:
         """None where each seed draws its own test samples."""
         return self.runs[0].test_size
+
+    @property
+    def has_standard_seeds(self) -> bool:
+        """Whether the seeds are 0 to N − 1, and enough for a rank. Seeds that were picked could flatter."""
+        return len(self.seeds) >= SEEDS_FOR_A_RANK and set(self.seeds) == set(range(len(self.seeds)))
 
     @property
     def is_validation(self) -> bool:

@@ -1,13 +1,15 @@
 """Figures and settings as short text, the same in the terminal, the exports and the site."""
 
 import json
+import math
 
 from pydantic import JsonValue
 
-from kenyon.leaderboard.schema import Entry, Metric
+from kenyon.leaderboard.schema import Entry, Metric, MetricInfo
 
 MISSING = "–"
 VALIDATION_NOTE = "Validation split: these runs chose settings. They are not test results."
+OTHER_DATA_NOTE = "These runs were given other data in place of this environment's own."
 
 
 def printable(text: str) -> str:
@@ -37,9 +39,9 @@ def format_number(value: float, digits: int = 3, *, signed: bool = False) -> str
 
 
 def format_metric(metric: Metric, digits: int = 3, *, signed: bool = False) -> str:
-    """Such as "0.412 ± 0.004": the mean and the half-width of its 95 % interval."""
+    """Such as "0.412 ± 0.004": the mean and the margin of its 95 % interval, which never rounds to zero."""
     mean = format_number(metric.mean, digits, signed=signed)
-    return mean if metric.margin is None else f"{mean} ± {format_number(metric.margin, digits)}"
+    return f"{mean} ± {format_number(max(metric.margin, 10**-digits), digits)}" if metric.margin else mean
 
 
 def format_bytes(count: float) -> str:
@@ -55,13 +57,43 @@ def format_seconds(seconds: float) -> str:
     return f"{seconds:.{2 if seconds < 0.995 else 1}f} s" if seconds < 99.95 else f"{seconds / 60:.1f} min"
 
 
+def format_value(info: MetricInfo, value: float) -> str:
+    """One figure, in the format that its protocol gives the metric."""
+    if info.format == "decimal":
+        return format_number(value, _decimals(value))
+    writers = {"count": format_count, "bytes": format_bytes, "seconds": format_seconds}
+    return writers[info.format](value) if info.format in writers else format_number(value)
+
+
+def format_estimate(info: MetricInfo, metric: Metric, *, signed: bool = False) -> str:
+    """The mean and its margin, in the format that its protocol gives the metric."""
+    if info.format in ("fraction", "decimal"):
+        digits = 3 if info.format == "fraction" else _decimals(metric.mean, metric.margin or 1)
+        return format_metric(metric, digits, signed=signed and metric.mean != 0)
+    sign = "−" if metric.mean < 0 else "+" if signed and metric.mean > 0 else ""
+    margin = f" ± {format_value(info, metric.margin)}" if metric.margin else ""
+    return sign + format_value(info, abs(metric.mean)) + margin
+
+
 def format_score(entry: Entry) -> str:
-    """The headline figure; "≥" when a seed passed the longest interval that it was offered."""
-    if entry.task == "classes":
-        return format_metric(entry.score)
-    alike = len(set(entry.score.values)) == 1
-    figure = format_number(entry.score.mean, 0) if alike else format_metric(entry.score, 1)
+    """The ranking metric; "≥" when a seed passed the longest interval that it was offered."""
+    info, score = entry.protocol.describe(entry.headline), entry.estimate()
+    is_whole = info.format == "decimal" and not score.margin and score.mean.is_integer()
+    figure = format_number(score.mean, 0) if is_whole else format_estimate(info, score)
     return f"≥ {figure}" if entry.hit_max_interval else figure
+
+
+def format_cell(entry: Entry, info: MetricInfo) -> str:
+    """As in a table: the ranking metric with its margin, and any other as a mean."""
+    if info.name == entry.headline:
+        return format_score(entry)
+    return format_value(info, entry.metrics[info.name].mean) if info.name in entry.metrics else MISSING
+
+
+def _decimals(value: float, margin: float = 1) -> int:
+    """One where that is exact, and else enough for three digits of the value and one of its margin."""
+    for_value = 1 if math.isclose(value, round(value, 1)) else 2 - math.floor(math.log10(abs(value)))
+    return min(max(1, for_value, -math.floor(math.log10(margin))), 9)
 
 
 def _with_prefix(value: float, units: tuple[str, ...]) -> str:

@@ -22,13 +22,16 @@ def board(
     ] = None,
     env: Annotated[str, typer.Option(metavar="TEXT", help="Only environments whose id holds this.")] = "",
     published: Annotated[bool, typer.Option("--published", help="Rank DIR with the published ones.")] = False,
-    everything: Annotated[bool, typer.Option("--all", help="Print every entry of a long board.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="List older versions, and all of a long board.")
+    ] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail if any file is refused.")] = False,
 ) -> None:
     """Rank entries: the published ones, or those in DIR."""
     from kenyon.data.files import write_atomically
+    from kenyon.leaderboard.comparison import why_apart
     from kenyon.leaderboard.errors import EntryError
-    from kenyon.leaderboard.ranking import rank
+    from kenyon.leaderboard.ranking import rank, table_key
     from kenyon.leaderboard.reports.terminal import print_tables
     from kenyon.leaderboard.store import PUBLISHED, read_entries
     from kenyon.leaderboard.text import printable
@@ -52,25 +55,28 @@ def board(
     if not entries:
         ids = ", ".join(sorted({entry.env.id for entry in own}))
         raise EntryError(printable(f"--env {env} matches none of {ids}"))
-    tables = rank(entries)
-    if published:
-        names = {table.name for table in tables}
-        tables = [table for table in rank(entries + read_entries(PUBLISHED)[0]) if table.name in names]
+    others = read_entries(PUBLISHED)[0] if published else []
+    tables = rank(entries, others, all_versions=everything)
 
     # Files first, so that a pipe that closes early, as with `| head`, loses none.
     if csv:
         from kenyon.leaderboard.reports.frame import as_frame
         from kenyon.leaderboard.reports.tables import to_csv
 
-        write_atomically(csv, to_csv(as_frame(tables)).encode())
+        write_atomically(csv, to_csv(as_frame(rank(entries, others, all_versions=True))).encode())
     if export:
         from kenyon.leaderboard.reports.export import save_board
 
         save_board(tables, export)
     if html:
-        from kenyon.leaderboard.site import build_site
+        from kenyon.leaderboard.site.builder import build_site
 
         build_site(tables, html)
     print_tables(tables, brief=len(entries) > _ENTRIES_IN_FULL and not everything)
+    published_tables = set(map(table_key, others))
+    for table in tables:
+        if published and table_key(table.entries[0]) not in published_tables:
+            cause = why_apart(table.entries[0], others)
+            typer.secho(f"\nNo published entry joins {table.title}. {cause}", fg="yellow")
     for path in filter(None, (csv, export, html and html / "index.html")):
         typer.echo(f"Wrote {path}", err=True)

@@ -20,7 +20,7 @@ def compare(
     ),
     as_json: Annotated[bool, typer.Option("--json", help="Print the differences as JSON.")] = False,
 ) -> None:
-    """Compare entries seed by seed, and draw their curves."""
+    """Compare entries, paired by seed and test sample, and draw their curves."""
     from kenyon.leaderboard.comparison import differences, find_entries
     from kenyon.leaderboard.labels import labels
     from kenyon.leaderboard.reports.terminal import print_differences
@@ -35,12 +35,14 @@ def compare(
     reference = labels(entries)[0]
     if as_json:
         records = [
-            {"agent": d.agent, "metric": d.column.metric, **d.paired.model_dump(), "verdict": d.verdict}
+            {"agent": d.agent, "metric": d.metric.name, **d.paired.model_dump(), "verdict": d.verdict}
             for d in found
         ]
-        typer.echo(json.dumps({"reference": reference, "differences": records}))
+        typer.echo(
+            json.dumps({"reference": reference, "test_size": entries[0].test_size, "differences": records})
+        )
     else:
-        print_differences(found, reference)
+        print_differences(found, reference, entries[0].test_size)
     if entries[0].is_validation:
         typer.secho(VALIDATION_NOTE, fg="yellow", err=True)
     typer.echo(f"Wrote the table and figures to {out}", err=True)

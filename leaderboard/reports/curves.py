@@ -1,25 +1,26 @@
-"""An entry's curves as plain numbers, for both the comparison's figures and the site's charts."""
+"""An entry's curves and accuracy matrix, and how both the comparison and the site draw them."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
 
 from kenyon.leaderboard.schema import ClassRun, Entry, SceneRun
-from kenyon.leaderboard.student import mean_and_margin
+from kenyon.leaderboard.statistics import summarise
+
+_MAX_CURVES = 20
+_MAX_MARKERS = 50
 
 
 @dataclass(frozen=True)
 class Curve:
     x: Sequence[float]
     y: Sequence[float]
-    margins: Sequence[float] = ()  # of the 95 % interval, where the curve is a mean over several seeds
-
-    @property
-    def band(self) -> list[tuple[float, float]]:
-        """The outline of the interval around a curve of accuracies."""
-        points = list(zip(self.x, self.y, self.margins, strict=False))
-        return [(x, min(y + m, 1)) for x, y, m in points] + [(x, max(y - m, 0)) for x, y, m in points[::-1]]
+    margins: Sequence[float] = ()  # of the 95 % interval over seeds, where the curve is their mean
 
 
 @dataclass(frozen=True)
@@ -28,51 +29,77 @@ class Plot:
     title: str
     x_label: str
     y_label: str
-    curves: list[Curve]
     log_x: bool = False
 
+    def label(self, axes: Axes) -> None:
+        axes.set(xlabel=self.x_label, ylabel=self.y_label)
+        if self.log_x:
+            axes.set_xscale("log", base=2)
+            axes.xaxis.set_minor_locator(NullLocator())
+        else:
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+        axes.xaxis.set_major_formatter("{x:,.0f}" if self.log_x else EngFormatter())
+        axes.grid(True)
 
-def plots(entry: Entry) -> list[Plot]:
+
+_LEARNING = Plot("learning", "Learning curve", "Experiences learned", "Accuracy on classes seen")
+_RETENTION = Plot("retention", "What is left at the end", "Experience", "Final accuracy")
+_LEVELS = Plot("learning", "Learning curve", "Frames trained", "Interval passed")
+_INTERVALS = Plot("intervals", "Accuracy by interval", "Interval", "Accuracy", log_x=True)
+
+
+def plots(entry: Entry) -> dict[Plot, list[Curve]]:
     """For classes, means over the seeds. For scenes, a curve a seed, since seeds stop at different levels."""
     if class_runs := [run for run in entry.runs if isinstance(run, ClassRun)]:
-        learning = [_mean_curve(point for run in class_runs for point in _seen_accuracy(run))]
-        retention = [_mean_curve(point for run in class_runs for point in _final_accuracy(run))]
-        return [
-            Plot("learning", "Learning curve", "Experiences learned", "Accuracy on classes seen", learning),
-            Plot("retention", "What is left at the end", "Experience", "Final accuracy", retention),
-        ]
-    runs = [run for run in entry.runs if isinstance(run, SceneRun)]
-    levels = [_curve((level.frames_trained, level.interval) for level in run.levels) for run in runs]
-    accuracy = [_curve(point for point in run.accuracy_by_interval if point[0] > 0) for run in runs]
-    return [
-        Plot("learning", "Learning curve", "Frames trained", "Interval passed", levels),
-        Plot("intervals", "Accuracy by interval", "Interval", "Accuracy", accuracy, log_x=True),
+        summaries = [run.curves for run in class_runs]
+        is_tested = np.array([run.test_sizes for run in class_runs]) > 0
+        return {
+            _LEARNING: [_mean_curve(np.array([summary.stage_accuracies for summary in summaries], float))],
+            _RETENTION: [_mean_curve(np.where(is_tested, [s.last_row for s in summaries], np.nan))],
+        }
+    if runs := [run for run in entry.runs if isinstance(run, SceneRun)][:_MAX_CURVES]:
+        return {
+            _LEVELS: [_curve((level.frames_trained, level.interval) for level in run.levels) for run in runs],
+            _INTERVALS: [_curve(point for point in run.accuracy_by_interval if point[0] > 0) for run in runs],
+        }
+    return {}
+
+
+def mean_matrix(entry: Entry) -> np.ndarray | None:
+    """The accuracy matrix averaged over the seeds, with NaN above the diagonal; None where none is kept."""
+    matrices = [
+        run.accuracy_matrix for run in entry.runs if isinstance(run, ClassRun) and run.accuracy_matrix
     ]
+    if not matrices:
+        return None
+    mean = np.full((len(matrices[0]),) * 2, np.nan)
+    for index, rows in enumerate(zip(*matrices, strict=True)):
+        mean[index, : index + 1] = np.mean(rows, axis=0)
+    return mean
 
 
-def mean_matrix(entry: Entry) -> list[list[float]]:
-    """The accuracy matrix, averaged over the seeds; empty for a scene entry."""
-    matrices = [run.accuracy_matrix for run in entry.runs if isinstance(run, ClassRun)]
-    return [[fmean(cell) for cell in zip(*rows, strict=True)] for rows in zip(*matrices, strict=True)]
+def draw_curves(axes: Axes, curves: Sequence[Curve], colour: str) -> None:
+    for curve in curves:
+        marker = "." if len(curve.x) <= _MAX_MARKERS else ""
+        axes.plot(curve.x, curve.y, marker=marker, color=colour, lw=1.4 if len(curves) == 1 else 0.9, ms=4)
+        if any(curve.margins):
+            low, high = np.clip([np.subtract(curve.y, curve.margins), np.add(curve.y, curve.margins)], 0, 1)
+            axes.fill_between(curve.x, low, high, color=colour, alpha=0.15, lw=0)
 
 
-def _seen_accuracy(run: ClassRun) -> Iterator[tuple[int, float]]:
-    """After each experience, the accuracy over all test samples of the classes seen."""
-    for stage, row in enumerate(run.accuracy_matrix, 1):
-        if any(sizes := run.test_sizes[:stage]):
-            yield stage, fmean(row, weights=sizes)
+def draw_matrix(axes: Axes, matrix: np.ndarray, **style: Any) -> AxesImage:
+    """`style` goes to `imshow`."""
+    end = len(matrix) + 0.5
+    axes.set(xlabel="Tested on experience", ylabel="After experience")
+    axes.locator_params(integer=True, nbins=5, min_n_ticks=1)
+    return axes.imshow(matrix, vmin=0, vmax=1, extent=(0.5, end, end, 0.5), interpolation="none", **style)
 
 
-def _final_accuracy(run: ClassRun) -> Iterator[tuple[int, float]]:
-    return ((j + 1, accuracy) for j, accuracy in enumerate(run.accuracy_matrix[-1]) if run.test_sizes[j])
-
-
-def _mean_curve(points: Iterable[tuple[int, float]]) -> Curve:
-    by_stage = defaultdict(list)
-    for stage, accuracy in sorted(points):
-        by_stage[stage].append(accuracy)
-    stages = [mean_and_margin(values) for values in by_stage.values()]
-    return Curve(list(by_stage), [mean for mean, _ in stages], [margin or 0 for _, margin in stages])
+def _mean_curve(accuracies: np.ndarray) -> Curve:
+    """From shape (seeds, experiences), with NaN where there was nothing to test."""
+    tested = {number: column[~np.isnan(column)] for number, column in enumerate(accuracies.T, 1)}
+    means = {number: summarise(values) for number, values in tested.items() if len(values)}
+    return Curve(list(means), [m.mean for m in means.values()], [m.margin or 0 for m in means.values()])
 
 
 def _curve(points: Iterable[tuple[float, float]]) -> Curve:

@@ -5,17 +5,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from kenyon.leaderboard.columns import COLUMNS
 from kenyon.leaderboard.ranking import Table
 from kenyon.leaderboard.reports.figures import accuracy_against_memory, plain, save_figure
 from kenyon.leaderboard.reports.tables import save_table
-from kenyon.leaderboard.text import MISSING
+from kenyon.leaderboard.text import MISSING, format_cell
 
 
 def save_board(tables: Sequence[Table], folder: Path) -> None:
     """Writes each table, and its figure of score against memory, in three formats each."""
     for table in tables:
-        stem = folder / (f"{table.name}_validation" if table.is_validation else table.name)
+        stem = folder / (
+            table.name + "_other-data" * table.env.other_data + "_validation" * table.is_validation
+        )
         save_table(ranking_frame(table), stem)
         figure = accuracy_against_memory(table.entries)
         figure.axes[0].set_title(plain(table.title, 80), loc="left")
@@ -24,14 +25,25 @@ def save_board(tables: Sequence[Table], folder: Path) -> None:
 
 def ranking_frame(table: Table) -> pd.DataFrame:
     """The table as the board shows it, with every cell as text."""
-    frame = pd.DataFrame(
-        {
-            "Rank": row.place or MISSING,
-            "Agent": row.agent,
-            "Settings": row.variant,
-            **{column.heading: column.cell(row.entry) for column in COLUMNS[table.task]},
-            "Unranked because": row.unranked,
-        }
+    columns, size = table.columns, f"{table.test_size:,}" if table.test_size else ""
+    header = [
+        "Rank",
+        "Agent",
+        "Settings",
+        *(info.heading for info in columns),
+        "Test samples",
+        "Unranked because",
+    ]
+    cells = [
+        [
+            row.place or MISSING,
+            row.agent,
+            row.variant,
+            *(format_cell(row.entry, c) for c in columns),
+            size,
+            row.unranked,
+        ]
         for row in table.rows
-    )
-    return frame.loc[:, (frame != "").any()]
+    ]
+    frame = pd.DataFrame(cells, columns=header)
+    return frame.loc[:, (frame != "").any().to_numpy()]

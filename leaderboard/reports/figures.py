@@ -8,28 +8,29 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, NullLocator
 
 from kenyon.data.files import write_atomically
-from kenyon.leaderboard.columns import COLUMNS
-from kenyon.leaderboard.references import references_for
+from kenyon.leaderboard.ranking import references_of
 from kenyon.leaderboard.reports import scatter
 from kenyon.leaderboard.reports.scatter import Point
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.text import format_bytes, printable, shortened
+from kenyon.leaderboard.text import format_bytes, format_value, printable, shortened
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 GREY = "#777777"
+GRID_COLOUR = "#e6e6e6"
 PAPER_COLOUR = "#bbbbbb"  # of a paper's figure, drawn beside ours
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
-    "grid.color": "#e6e6e6",
+    "grid.color": GRID_COLOUR,
 }
 # Without dates, the same entries give the same bytes.
 _METADATA: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -59,47 +60,61 @@ def plain(text: str, limit: int = 60) -> str:
     return printable(shortened(text, limit)).replace("$", r"\$")
 
 
-def accuracy_against_memory(entries: Sequence[Entry], names: Sequence[str] | None = None) -> Figure:
-    """The headline figure of one task's entries against measured memory, with the Pareto front.
+def accuracy_against_memory(
+    entries: Sequence[Entry], names: Sequence[str] | None = None, *, size: tuple[float, float] = (8.0, 5.0)
+) -> Figure:
+    """The ranking metric of one table's entries against measured memory, with the Pareto front.
 
     `names` replaces the labels made from the settings. Entries that cannot be on the front are hollow.
+    The dot and the label of `entries[i]` have the ids "entry-i" and "entry-i-name".
     """
-    figure, axes = new_figure(size=(8.0, 5.0))
+    figure, axes = new_figure(size=size)
     points, front = scatter.points_of(entries), scatter.front_of(entries)
-    eligible = scatter.contenders(entries)
-    lines = [scatter.staircase([points[index] for index in front])]
-    axes.plot(*zip(*lines[0], strict=True), color=COLOURS[0], alpha=0.4, lw=1.2, label="Pareto front")
-    for index, (entry, (x, y)) in enumerate(zip(entries, points, strict=True)):
-        colour = COLOURS[0] if index in front else GREY
+    eligible = set(scatter.contenders(entries))
+    stairs = scatter.staircase([points[index] for index in front])
+    axes.plot(*zip(*stairs, strict=True), color=COLOURS[0], alpha=0.4, lw=1.2, label="Pareto front")
+    colours = [COLOURS[0] if index in front else GREY for index in range(len(entries))]
+    intervals = [entry.estimate().ci95 or (entry.score.mean,) * 2 for entry in entries]
+    bars = [[(x, low), (x, high)] for (x, _), (low, high) in zip(points, intervals, strict=True)]
+    axes.add_collection(LineCollection(bars, colors=colours, lw=1, alpha=0.7))
+    for index, colour in reversed(list(enumerate(colours))):  # the best on top
         face = colour if index in eligible else "white"
-        axes.errorbar(x, y, entry.score.margin, fmt="o", ms=5, lw=1, color=colour, mfc=face)
-    references = references_for(entries[0].env)
+        axes.plot(*points[index], "o", ms=5, color=colour, mfc=face, gid=f"entry-{index}")
+    references = references_of(entries)
     for reference, dashes in zip(references, itertools.cycle(["--", ":"])):
-        axes.axhline(reference.value, color=COLOURS[1], lw=1, ls=dashes, label=reference.label)
-    _scale_axes(axes, entries[0].task)
-    lines += [[(x, reference.value) for x in axes.get_xlim()] for reference in references]
-    lines += [
-        [(x, end) for end in entry.score.ci95 or ()] for entry, (x, _) in zip(entries, points, strict=True)
-    ]
+        axes.axhline(reference.value, color=COLOURS[1], lw=1, ls=dashes, label=plain(reference.label))
+    _scale_axes(axes, entries)
+    lines = [stairs, *bars, *([(x, reference.value) for x in axes.get_xlim()] for reference in references)]
     if front or references:
-        figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+        figure.legend(loc="outside lower center", ncols=int(size[0] / 2.5), frameon=False, fontsize=8.5)
     figure.draw_without_rendering()
     _name_points(axes, points, dict(enumerate(names)) if names else scatter.point_names(entries), lines)
     return figure
 
 
-def _scale_axes(axes: Axes, task: str) -> None:
-    axes.set(xscale="log", xlabel="Measured memory", ylabel=COLUMNS[task][0].heading)
+def spans_decades(entries: Sequence[Entry]) -> bool:
+    """Whether the scores are better shown on a logarithmic scale."""
+    scores = [entry.score.mean for entry in entries]
+    return min(scores) >= 0 and max(scores) > 10 * max(min(scores), 1)
+
+
+def _scale_axes(axes: Axes, entries: Sequence[Entry]) -> None:
+    info = entries[0].metric_infos[0]
+    direction = " (lower is better)" * info.lower_is_better
+    axes.set(xscale="log", xlabel="Measured memory", ylabel=plain(info.heading) + direction)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: format_bytes(value)))
-    axes.xaxis.set_minor_formatter(NullFormatter())
-    if task == "scenes":
+    axes.xaxis.set_minor_locator(NullLocator())
+    if spans_decades(entries):
         axes.set_yscale("symlog", base=2, linthresh=1, linscale=0.5)
         axes.yaxis.set_major_formatter("{x:g}")
+    if info.format not in ("fraction", "decimal"):
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: format_value(info, value)))
     axes.margins(0.08)
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
-    # A decade always holds a labelled tick, and the interval of two seeds can reach past what is possible.
-    limits = (max(bottom, -0.3), top) if task == "scenes" else (max(bottom, -0.03), min(top, 1.05))
-    axes.set(xlim=(min(left, right / 12), right), ylim=limits)
+    # The interval of two seeds can reach far below what is possible.
+    if min(entry.score.mean for entry in entries) >= 0:
+        bottom = max(bottom, -min(0.03 * top, 0.3))
+    axes.set(xlim=(min(left, right / 12), right), ylim=(bottom, top))  # a decade holds a labelled tick
     axes.grid(True)
 
 
@@ -108,7 +123,15 @@ def _name_points(axes: Axes, points: list[Point], names: dict[int, str], lines: 
         return [tuple(axes.transData.transform(point)) for point in line]
 
     texts = {
-        index: axes.text(*points[index], plain(name), size=8, ha="center", va="center", in_layout=False)
+        index: axes.text(
+            *points[index],
+            plain(name),
+            size=8,
+            ha="center",
+            va="center",
+            in_layout=False,
+            gid=f"entry-{index}-name",
+        )
         for index, name in names.items()
     }
     extents = {index: text.get_window_extent().padded(1) for index, text in texts.items()}
@@ -123,4 +146,4 @@ def _name_points(axes: Axes, points: list[Point], names: dict[int, str], lines: 
     for index, box in boxes.items():
         texts[index].set_position(tuple(to_data(((box[0] + box[2]) / 2, (box[1] + box[3]) / 2))))
         if line := scatter.leader(pixels[index], box):
-            axes.plot(*to_data(line).T, color="#bbbbbb", lw=0.6, zorder=1)
+            axes.plot(*to_data(line).T, color=GREY, alpha=0.5, lw=0.6, zorder=1)

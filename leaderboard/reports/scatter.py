@@ -1,4 +1,4 @@
-"""The geometry of score against memory, shared by the figure and the site's chart."""
+"""The geometry of score against memory: the Pareto front, and room for the labels."""
 
 import itertools
 import math
@@ -26,14 +26,15 @@ def contenders(entries: Sequence[Entry]) -> list[int]:
 
 def front_of(entries: Sequence[Entry]) -> list[int]:
     eligible = contenders(entries)
-    return [eligible[index] for index in pareto_front(points_of([entries[index] for index in eligible]))]
+    points = [(x, entries[0].protocol.sign * y) for x, y in points_of([entries[i] for i in eligible])]
+    return [eligible[index] for index in pareto_front(points)]
 
 
 def point_names(entries: Sequence[Entry]) -> dict[int, str]:
     """Short names by index, the most wanted first. Of a crowd, only the front and each agent's best."""
-    front = front_of(entries)
+    front, sign = front_of(entries), entries[0].protocol.sign
     order = sorted(
-        range(len(entries)), key=lambda i: (bool(why_unranked(entries[i])), -entries[i].score.mean)
+        range(len(entries)), key=lambda i: (bool(why_unranked(entries[i])), -sign * entries[i].score.mean)
     )
     best = {entries[index].agent.name: index for index in reversed(order)}
     wanted = [*front[::-1], *(i for i in order if i in best.values()), *(order if len(order) <= 20 else [])]

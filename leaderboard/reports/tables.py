@@ -1,12 +1,12 @@
 """A table as Markdown, CSV and LaTeX, in each of which a cell's text stays text."""
 
-import csv
 import html
-import io
-import numbers
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
+
+import pandas as pd
 
 from kenyon.data.files import write_atomically
 from kenyon.leaderboard.text import (
@@ -19,9 +19,6 @@ from kenyon.leaderboard.text import (
     format_seconds,
     printable,
 )
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 __all__ = [
     "MISSING",
@@ -51,36 +48,33 @@ _LATEX = str.maketrans(
 _FIGURE = re.compile(r"[+-]?[\d.,]+( ± [\d.,]+)?")
 
 
-def save_table(table: "pd.DataFrame", stem: Path) -> None:
+def save_table(table: pd.DataFrame, stem: Path) -> None:
     """Writes stem.md, stem.csv and stem.tex. The index becomes a column when it has a name."""
     for suffix, render in {"md": to_markdown, "csv": to_csv, "tex": to_latex}.items():
         write_atomically(Path(f"{stem}.{suffix}"), render(table).encode())
 
 
-def to_markdown(table: "pd.DataFrame") -> str:
-    header, *body = [[_markdown_cell(_shown(cell)) for cell in row] for row in _rows(table)]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
+def to_markdown(table: pd.DataFrame) -> str:
+    cells = _escaped(table, lambda cell: _markdown_cell(_shown(cell)))
+    rows = [cells.columns, ["---"] * cells.shape[1], *cells.to_numpy()]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
-def to_csv(table: "pd.DataFrame") -> str:
-    out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerows([_csv_cell(cell) for cell in row] for row in _rows(table))
-    return out.getvalue()
+def to_csv(table: pd.DataFrame) -> str:
+    return _escaped(table, _csv_cell).to_csv(index=False, lineterminator="\n")
 
 
-def to_latex(table: "pd.DataFrame") -> str:
+def to_latex(table: pd.DataFrame) -> str:
     """A `tabular` for the booktabs package."""
-    rows = _rows(table)
-    header, *body = [" & ".join(_shown(cell).translate(_LATEX) for cell in row) + r" \\" for row in rows]
-    opening = r"\begin{tabular}{" + "l" * len(rows[0]) + "}"
-    return "\n".join([opening, r"\toprule", header, r"\midrule", *body, r"\bottomrule", "\\end{tabular}\n"])
+    cells = _escaped(table, lambda cell: _shown(cell).translate(_LATEX))
+    return cells.to_latex(index=False, escape=False)
 
 
-def _rows(table: "pd.DataFrame") -> list[list[object]]:
-    """The header and then the cells, with None for each that is missing."""
+def _escaped(table: pd.DataFrame, escape: Callable[[Any], object]) -> pd.DataFrame:
+    """The header and the cells after `escape`, which gets None for each that is missing."""
     cells = (table.reset_index() if any(table.index.names) else table).astype(object)
-    return [list(cells.columns), *cells.where(cells.notna(), None).to_numpy().tolist()]
+    rows = [list(map(escape, row)) for row in cells.where(cells.notna(), None).to_numpy()]
+    return pd.DataFrame(rows, columns=list(map(escape, cells.columns)), dtype=object)
 
 
 def _shown(cell: object) -> str:
@@ -98,7 +92,7 @@ def _markdown_cell(text: str) -> str:
 
 def _csv_cell(cell: object) -> object:
     """Puts an apostrophe before whatever a spreadsheet would run, also one that splits at semicolons."""
-    if cell is None or isinstance(cell, numbers.Number):
+    if cell is None or pd.api.types.is_number(cell):
         return cell
     text = printable(str(cell))
     return text if _FIGURE.fullmatch(text) else re.sub(r'(^|;)(?=[ "]*[=+\-@])', r"\1'", text)

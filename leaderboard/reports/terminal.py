@@ -1,17 +1,20 @@
-"""Tables for the terminal. Columns are padded by hand: laying out a few hundred rows with Rich is slow."""
+"""Tables for the terminal."""
 
 import itertools
 from collections.abc import Sequence
 
-import typer
+from rich.console import Console
+from rich.table import Table as Grid
+from rich.text import Text
 
-from kenyon.leaderboard.columns import COLUMNS
 from kenyon.leaderboard.comparison import HEADER, Difference
-from kenyon.leaderboard.ranking import SEEDS_FOR_A_RANK, Row, Table
-from kenyon.leaderboard.references import references_for
-from kenyon.leaderboard.text import MISSING, VALIDATION_NOTE, shortened
+from kenyon.leaderboard.ranking import Row, Table, references_of
+from kenyon.leaderboard.schema import SEEDS_FOR_A_RANK
+from kenyon.leaderboard.text import MISSING, format_cell, printable, shortened
 
 _FEW_SEED_ROWS = 5
+# Wider than any table, so that Rich never cuts a figure short. The terminal wraps what is too long.
+_WIDTH = 10_000
 
 
 def print_tables(tables: Sequence[Table], *, brief: bool = False) -> None:
@@ -21,37 +24,43 @@ def print_tables(tables: Sequence[Table], *, brief: bool = False) -> None:
     for table in printed:
         _print_table(table, _best_rows(table) if brief else table.rows)
     if named_only:
-        typer.secho("Other tables (--all prints them)", bold=True)
+        _say("Other tables (--all prints them)", "bold")
         for table in named_only:
-            typer.echo(f"  {table.title}: {len(table.rows)} {'entry' if len(table.rows) == 1 else 'entries'}")
-        typer.echo()
-    typer.secho("± is a 95 % interval over seeds.", dim=True)
+            _say(f"  {table.title}: {len(table.rows)} {'entry' if len(table.rows) == 1 else 'entries'}")
+        _say("")
+    on_test_set = any(table.test_size for table in printed)
+    _say(f"± is a 95 % interval over seeds{' and test samples' * on_test_set}.", "dim")
     rows = [row for table in printed for row in table.rows]
     if any(row.tied for row in rows):
-        typer.secho("= marks a tie: seed by seed, the difference could be zero.", dim=True)
+        _say("= marks a tie: the paired difference could be zero.", "dim")
     if any(row.entry.hit_max_interval for row in rows):
-        typer.secho("≥ marks a run that passed the longest interval on offer.", dim=True)
+        _say("≥ marks a run that passed the longest interval on offer.", "dim")
 
 
-def print_differences(differences: Sequence[Difference], reference: str) -> None:
+def print_differences(differences: Sequence[Difference], reference: str, test_size: int | None) -> None:
     for agent, of_agent in itertools.groupby(differences, key=lambda difference: difference.agent):
-        heading, *lines = _aligned([HEADER[1:], *(d.cells[1:] for d in of_agent)], left=(0, 3, 5))
-        typer.secho(f"{agent} against {reference}", bold=True)
-        typer.secho(heading, underline=True)
-        typer.echo("\n".join(lines) + "\n")
-    typer.secho("± is a 95 % interval of the difference, paired by seed.", dim=True)
+        _say(f"{agent} against {reference}", "bold")
+        _print_grid(HEADER[1:], [difference.cells[1:] for difference in of_agent], left=(0, 3, 5))
+        _say("")
+    samples = f" For accuracies it counts the {test_size:,} test samples too." if test_size else ""
+    _say(f"± is a 95 % interval of the difference, paired by seed.{samples}", "dim")
 
 
-def _aligned(rows: Sequence[Sequence[str]], left: Sequence[int]) -> list[str]:
-    """Lines of padded cells: flush left in the columns of `left`, flush right in the others."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            cell.ljust(width) if index in left else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    ]
+def _say(text: str, style: str | None = None) -> None:
+    Console().out(text, style=style, highlight=False)
+
+
+def _print_grid(header: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int]) -> None:
+    """Flush left in the columns of `left`, and flush right in the others. No cell is read as markup."""
+    grid = Grid(box=None, pad_edge=False, header_style="underline")
+    for index, heading in enumerate(header):
+        grid.add_column(Text(heading), justify="left" if index in left else "right", no_wrap=True)
+    for row in rows:
+        grid.add_row(*map(Text, row))
+    console = Console(width=_WIDTH)
+    with console.capture() as capture:
+        console.print(grid)
+    print("\n".join(line.rstrip() for line in capture.get().splitlines()))
 
 
 def _best_rows(table: Table) -> list[Row]:
@@ -61,23 +70,29 @@ def _best_rows(table: Table) -> list[Row]:
 
 
 def _print_table(table: Table, rows: list[Row]) -> None:
-    typer.secho(table.title, bold=True)
-    if table.is_validation:
-        typer.secho(VALIDATION_NOTE, fg="yellow")
-    typer.secho(", ".join(f"{key}={shortened(text, 30)}" for key, text in table.settings.items()), dim=True)
-    columns = COLUMNS[table.task]
+    _say(table.title, "bold")
+    for warning in table.warnings:
+        _say(warning, "yellow")
+    facts = [f"{table.test_size:,} test samples"] if table.test_size else []
+    _say(", ".join(facts + [f"{key}={shortened(text, 30)}" for key, text in table.settings.items()]), "dim")
+    columns = table.columns
     # What can be long goes last, where it wraps without breaking the columns.
-    notes = ["; ".join(filter(None, [r.variant, r.unranked and f"unranked: {r.unranked}"])) for r in rows]
-    header = ["Rank", "Agent", *(column.heading for column in columns), "Notes" if any(notes) else ""]
+    notes = [
+        "; ".join(
+            filter(None, ["published" * r.published, r.variant, r.unranked and f"unranked: {r.unranked}"])
+        )
+        for r in rows
+    ]
+    header = ["Rank", "Agent", *(printable(info.heading) for info in columns), "Notes" if any(notes) else ""]
     cells = [
-        [row.place or MISSING, shortened(row.agent, 48), *(c.cell(row.entry) for c in columns), note]
+        [row.place or MISSING, shortened(row.agent, 48), *(format_cell(row.entry, c) for c in columns), note]
         for row, note in zip(rows, notes, strict=True)
     ]
-    heading, *lines = _aligned([header, *cells], left=(0, 1, 2, len(header) - 1))
-    typer.secho(heading, underline=True)
-    typer.echo("\n".join(lines))
+    _print_grid(header, cells, left=(0, 1, 2, len(header) - 1))
     if hidden := len(table.rows) - len(rows):
-        typer.secho(f"… and {hidden} more with fewer than {SEEDS_FOR_A_RANK} seeds (--all)", dim=True)
-    if references := references_for(table.env):
-        typer.secho(". ".join(reference.label for reference in references) + ".", dim=True)
-    typer.echo()
+        _say(f"… and {hidden} more with fewer than {SEEDS_FOR_A_RANK} seeds (--all)", "dim")
+    if table.left_out:
+        _say(table.left_out_note, "yellow")
+    if references := references_of(table.entries):
+        _say(printable(". ".join(reference.label for reference in references) + "."), "dim")
+    _say("")
