@@ -1,4 +1,4 @@
-"""The board, the site and the intervals, beside the pandas, Matplotlib and SciPy code one would write."""
+"""The board and the site, beside the pandas, Matplotlib and SciPy code one would write."""
 
 import io
 import subprocess
@@ -10,16 +10,30 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy import stats
 from timing import Comparison, best_seconds
 
-from kenyon.evaluation.protocols.classes.metrics import matrix_metrics
-from kenyon.leaderboard.schema import Agent, ClassRun, Entry, Env, Provenance
-from kenyon.leaderboard.statistics import summarise
+from kenyon.leaderboard.schema import (
+    Agent,
+    ClassRun,
+    Entry,
+    Env,
+    MetricInfo,
+    ProtocolInfo,
+    Provenance,
+    pack_bits,
+)
 from kenyon.leaderboard.store import save_entry
 
 KENYON = [sys.executable, "-c", "from kenyon.cli import main; main()"]
 EXPERIENCES, SEEDS, DRAWN = 25, 5, 10
+PROTOCOL = ProtocolInfo(
+    name="classes",
+    version=1,
+    metrics=[
+        MetricInfo(name=name, heading=name) for name in ("final_accuracy", "average_accuracy", "forgetting")
+    ],
+    ranked_by="final_accuracy",
+)
 
 # It validates nothing and tests each entry against the best alone, so it does less than the board.
 PLAIN_BOARD = """
@@ -38,24 +52,28 @@ def made_up_entry(number: int) -> Entry:
     """The size of an entry on CIFAR-100, with random figures."""
     random = np.random.default_rng(number)
     ceiling, memory = random.uniform(0.1, 1), int(10 ** random.uniform(4, 9))
-    runs = [
-        ClassRun(
-            seed=seed,
-            memory={"weights": memory},
-            accuracy_matrix=[random.uniform(0, ceiling, i + 1).round(4).tolist() for i in range(EXPERIENCES)],
-            class_order=[f"class {label}" for label in range(100)],
-            test_sizes=[400] * EXPERIENCES,
+    runs = []
+    for seed in range(SEEDS):
+        right = random.random((EXPERIENCES, 400)) < ceiling
+        earlier = [random.uniform(0, ceiling, count).round(4) for count in range(1, EXPERIENCES)]
+        runs.append(
+            ClassRun.of(
+                [*earlier, right.mean(1)],
+                test_sizes=[400] * EXPERIENCES,
+                seed=seed,
+                memory={"weights": memory},
+                class_order=[f"class {label}" for label in range(100)],
+                tested=right.size,
+                correct=pack_bits(right.ravel()),
+            )
         )
-        for seed in range(SEEDS)
-    ]
-    costs = {"memory_bytes": memory, "passes": 1, "seconds": 1}
-    figures = [matrix_metrics(run.accuracy_matrix, run.test_sizes) | costs for run in runs]
-    return Entry(
+    figures, settings = [run.figures() for run in runs], {"setting": number % 10}
+    return Entry.of(
         env=Env(id="kenyon/SplitCIFAR100-v0", params={"experiences": EXPERIENCES}, data="made up"),
-        agent=Agent(name=f"agent-{number // 10}", params={"setting": number % 10}, code="none"),
-        seeds=list(range(SEEDS)),
-        metrics={name: summarise(seed[name] for seed in figures) for name in figures[0]},
+        agent=Agent(name=f"agent-{number // 10}", params=settings, changed=settings),
+        protocol=PROTOCOL,
         runs=runs,
+        values={name: [of_run[name] for of_run in figures] for name in figures[0]},
         provenance=Provenance(versions={}, hardware="none", date="none", command="kenyon run"),
     )
 
@@ -78,13 +96,6 @@ def command_seconds(*words: str, repeat: int = 3) -> float:
 
 
 def measure() -> Iterator[Comparison]:
-    values = [0.41, 0.42, 0.40, 0.43, 0.39]
-    yield Comparison(
-        "interval of 5 seeds",
-        "SciPy",
-        best_seconds(lambda: summarise(values), number=200),
-        best_seconds(lambda: stats.ttest_1samp(values, 0).confidence_interval(), number=200),
-    )
     entries = [made_up_entry(number) for number in range(1000)]
     chart_seconds = best_seconds(lambda: matplotlib_charts(entries[:DRAWN]), repeat=2) / DRAWN
     for count in (100, 1000):

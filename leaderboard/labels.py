@@ -39,10 +39,12 @@ def _told_apart(group: list[Entry], in_full: int) -> list[str]:
         or (any(key not in shown for shown in settings) and any(key in keys for keys in changed))
     }
     texts = [_joined(shown, varying) for shown in settings]
-    if len(varying) > in_full:
-        terse = [_joined(shown, varying & keys) for shown, keys in zip(settings, changed, strict=True)]
+    for owners in [("agent",), ("agent", "env")] if len(varying) > in_full else []:
+        named = {key for key in varying if key[0] in owners}
+        terse = [_joined(shown, named & keys) for shown, keys in zip(settings, changed, strict=True)]
         if len(set(terse)) == len(set(texts)):
             texts = terse
+            break
     for marks in zip(*map(_marks, group), strict=True):
         found = defaultdict(set)
         for text, mark in zip(texts, marks, strict=True):

@@ -78,13 +78,10 @@ class ProtocolInfo(Record):
     def describe(self, metric: str) -> MetricInfo:
         """The protocol's description of a metric, or else a plain one."""
         known = next((info for info in self.metrics if info.name == metric), None)
-        return known or MetricInfo(
-            name=metric,
-            heading=metric.replace("_", " ").capitalize()[:200],
-            format="bytes" if metric == "memory_bytes" else "decimal",
-            lower_is_better=metric == "memory_bytes",
-            in_table=metric == "memory_bytes",
-        )
+        if not known and metric == "memory_bytes":
+            return MetricInfo(name=metric, heading="Memory", format="bytes", lower_is_better=True)
+        heading = metric.replace("_", " ").capitalize()[:200]
+        return known or MetricInfo(name=metric, heading=heading, format="decimal", in_table=False)
 
     def share_metric(self, run: Run) -> str | None:
         """The metric that is the share of test samples that were right (or wrong, if lower is better)."""

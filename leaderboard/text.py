@@ -91,8 +91,9 @@ def format_cell(entry: Entry, info: MetricInfo) -> str:
 
 
 def _decimals(value: float, margin: float = 1) -> int:
-    """One where that is exact, and else enough for three digits of the value and one of its margin."""
-    for_value = 1 if math.isclose(value, round(value, 1)) else 2 - math.floor(math.log10(abs(value)))
+    """Enough for three digits of the value, unless it is as plain as 7.4, and for one of its margin."""
+    is_plain = not value or (abs(value) >= 1 and math.isclose(value, round(value, 1)))
+    for_value = 1 if is_plain else 2 - math.floor(math.log10(abs(value)))
     return min(max(1, for_value, -math.floor(math.log10(margin))), 9)
 
 

@@ -74,7 +74,8 @@ def _print_table(table: Table, rows: list[Row]) -> None:
     for warning in table.warnings:
         _say(warning, "yellow")
     facts = [f"{table.test_size:,} test samples"] if table.test_size else []
-    _say(", ".join(facts + [f"{key}={shortened(text, 30)}" for key, text in table.settings.items()]), "dim")
+    if facts := facts + [f"{key}={shortened(text, 30)}" for key, text in table.settings.items()]:
+        _say(", ".join(facts), "dim")
     columns = table.columns
     # What can be long goes last, where it wraps without breaking the columns.
     notes = [

@@ -136,7 +136,7 @@ def _curve_frame(plot: Plot, limits: tuple[float, float, float], figure: Figure,
     plot.label(axes)
     room = 0.03 * (high - low)
     axes.set(xlim=(0.9, 1.1 * last) if plot.log_x else (0, 1.03 * last), ylim=(low - room, high + room))
-    axes.locator_params("y", nbins=5, integer=high > 1, steps=[1, 2, 5, 10])
+    axes.locator_params("y", nbins=6, integer=high > 1, steps=[1, 2, 5, 10])
 
 
 def _matrix_frame(experiences: int, figure: Figure, axes: Axes) -> None:

@@ -73,11 +73,22 @@ def test_load_entries_gives_a_row_an_entry_and_warns_of_the_refused(tmp_path, cl
     save_entry(scene_entry(scores=[3], ended_by="max_interval"), tmp_path)
     (tmp_path / "broken.json").write_text("{")
     with pytest.warns(UserWarning, match=r"broken\.json"):
-        plastic, replay = load_entries(str(tmp_path)).to_dict("records")
+        replay, plastic = load_entries(str(tmp_path)).to_dict("records")
     assert (replay["rank"], replay["agent.buffer"], replay["agent.widths"]) == (1, 200, "[1, 2]")
-    assert (replay["final_accuracy"], replay["final_accuracy_high"]) == pytest.approx((0.5, 0.5878), abs=1e-4)
+    assert (replay["final_accuracy"], replay["final_accuracy_high"]) == pytest.approx((0.5, 0.5883), abs=1e-4)
     assert (plastic["r_max"], plastic["hit_max_interval"], plastic["rank"]) == (3, True, None)
     assert math.isnan(plastic["r_max_low"])
+
+
+def test_load_entries_marks_older_versions_and_gives_the_test_sets_size(tmp_path, class_entry):
+    for version in (1, 2):
+        save_entry(class_entry(agent={"version": version}, size=32), tmp_path)
+    rows = load_entries(tmp_path)[["version", "rank", "superseded", "test_size"]].to_dict("list")
+    assert rows == {"version": [2, 1], "rank": [1, None], "superseded": [False, True], "test_size": [32, 32]}
+
+
+def test_a_long_cell_is_not_cut_short():
+    assert all("x" * 300 in write(one_cell("x" * 300)) for write in (to_csv, to_latex, to_markdown))
 
 
 def test_an_empty_folder_gives_an_empty_table(tmp_path):

@@ -1,11 +1,12 @@
 import random
 
+import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kenyon.leaderboard.labels import labels
-from kenyon.leaderboard.ranking import rank
-from kenyon.leaderboard.references import references_for
+from kenyon.leaderboard.ranking import rank, references_of
 from kenyon.leaderboard.reports.scatter import front_of, pareto_front
 from kenyon.leaderboard.text import format_bytes, format_score
 
@@ -17,22 +18,23 @@ def places(table):
 
 
 def test_only_the_same_task_on_the_same_data_shares_a_table(class_entry):
-    usual = {"experiences": 5, "split": "test"}
     tables = rank(
         [
-            *(class_entry(name, env_params=usual | {"split": "validation"}, data="x") for name in "abcd"),
-            class_entry("offline", env_params=usual | {"experiences": 1}, data="x"),
-            class_entry("elsewhere", env_params=usual, data="y"),
-            class_entry("a", env_params=usual, data="x"),
-            class_entry("b", env_params=usual, data="x"),
+            *(class_entry(name, env_params={"split": "validation"}, data="x") for name in "abcd"),
+            class_entry("offline", env_params={"experiences": 1}, data="x"),
+            class_entry("elsewhere", data="y"),
+            class_entry("a", data="x"),
+            class_entry("b", data="x"),
+            class_entry("a", data="x", protocol_version=0),
             class_entry("a", [0.5], env="kenyon/SplitCIFAR10-v0"),
         ]
     )
     assert [(table.title, len(table.rows), table.is_main) for table in tables] == [
         ("SplitDigits-v0", 2, True),
         ("SplitCIFAR10-v0", 1, True),
-        ("SplitDigits-v0 (experiences=1)", 1, False),
         ("SplitDigits-v0 (data=y)", 1, False),
+        ("SplitDigits-v0 (protocol classes 0)", 1, False),
+        ("SplitDigits-v0 (experiences=1)", 1, False),
         ("SplitDigits-v0 (split=validation)", 4, False),
     ]
 
@@ -83,14 +85,112 @@ def test_ties_come_from_paired_differences(class_entry):
     ]
 
 
-def test_entries_on_different_seeds_tie_when_their_intervals_overlap(class_entry):
-    others = [class_entry("near", [0.45] * 5, first_seed=10), class_entry("far", [0.1] * 5, first_seed=20)]
-    assert places(rank([class_entry("a", SPREAD), *others])[0]) == [("a", "1="), ("near", "1="), ("far", "3")]
+@pytest.mark.parametrize("seeds", [(3, 17, 40, 41, 99), (1, 2, 3, 4, 5), (0, 1, 2, 3, 4, 99)])
+def test_only_the_standard_seeds_rank(class_entry, seeds):
+    picked = class_entry("picked", [0.9] * len(seeds), seeds=seeds)
+    (table,) = rank([picked, class_entry("any order", seeds=(4, 3, 2, 1, 0)), class_entry("more", [0.1] * 9)])
+    assert places(table) == [("any order", "1"), ("more", "2"), ("picked", "")]
+    assert "not the standard seeds" in table.rows[2].unranked
+
+
+@pytest.mark.parametrize("has_bits", [True, False])
+def test_three_photos_of_32_are_a_tie_and_the_same_shares_of_3200_are_not(class_entry, has_bits):
+    def table(size):
+        def scores(share):
+            return [np.arange(size) < share * size if has_bits else share] * 5
+
+        return rank(
+            [class_entry("ncm", scores(23 / 32), size=size), class_entry("slda", scores(20 / 32), size=size)]
+        )[0]
+
+    assert places(table(32)) == [("ncm", "1="), ("slda", "1=")]
+    assert format_score(table(32).entries[0]) == "0.719 ± 0.175"
+    assert places(table(3200)) == [("ncm", "1"), ("slda", "2")]
+
+
+def test_a_protocol_that_is_not_installed_ranks_in_its_own_direction(recall_entry):
+    worse = recall_entry("worse", [0.5] * 5, memory=9000)
+    (table,) = rank([worse, recall_entry("better", [0.011, 0.012, 0.013, 0.012, 0.0125])])
+    assert (table.title, places(table)) == ("lab/Recall-v0", [("better", "1"), ("worse", "2")])
+    assert [info.heading for info in table.columns] == ["Recall loss", "Pairs", "Memory"]
+    assert (format_score(table.entries[0]), front_of(table.entries)) == ("0.0121 ± 0.0009", [0])
+
+
+def test_other_data_is_titled_so_and_is_never_the_main_table(class_entry):
+    paper = {"references": [{"method": "m", "value": 0.35, "source": "s"}]}
+    noise = [class_entry(name, data="noise", about=paper | {"other_data": True}) for name in "abc"]
+    own, other = rank([*noise, class_entry(scores=[0.5], data="own", about=paper)])
+    assert (other.title, other.is_main, references_of(other.entries)) == (
+        "SplitDigits-v0 (other data)",
+        False,
+        [],
+    )
+    assert (own.title, own.is_main, len(references_of(own.entries))) == ("SplitDigits-v0", True, 1)
+    assert not rank(noise)[0].is_main
+
+
+def at(second):
+    return {"finished": f"2026-01-01T12:00:{second:02}.000000+00:00"}
+
+
+@pytest.mark.parametrize(
+    "newer",
+    [
+        {"agent": {"code": "v2"}},
+        {"agent": {"code": "v2"}, "scores": [0.1]},
+        {"agent": {"code": "v1", "version": 2, "params": {"a new default": 3}}},
+        {"agent": {"code": "v1"}, "scores": [0.1] * 5},  # a file that it reads has changed
+    ],
+)
+def test_the_newest_version_is_shown_and_the_others_are_named(class_entry, newer):
+    old = class_entry("mine", [0.9] * 6, agent={"code": "v1"}, provenance=at(1))
+    new = class_entry("mine", **newer, provenance=at(2))
+    (table,) = rank([new, old])
+    assert table.entries == [new]
+    assert "1 of mine" in table.left_out_note
+    (full,) = rank([old, new], all_versions=True)
+    assert [(row.entry, row.superseded) for row in full.rows] == [(new, False), (old, True)]
+    assert (full.rows[1].rank, full.left_out_note) == (None, "")
+    assert full.rows[0].variant != full.rows[1].variant
+
+
+def test_going_back_to_an_earlier_result_makes_it_the_newest(class_entry):
+    first, second = (
+        class_entry(scores=[0.5] * 9, provenance=at(1)),
+        class_entry(scores=[0.7] * 5, provenance=at(2)),
+    )
+    assert rank([first, second, class_entry(provenance=at(3))])[0].entries == [first]
+
+
+@pytest.mark.parametrize(
+    "quick",
+    [
+        {"scores": [0.5]},
+        {"scores": [0.9]},
+        {"seeds": range(7, 12)},
+        {"scores": [0.5] * 6, "seeds": [0, 1, 2, 3, 4, 9]},
+    ],
+)
+def test_a_quick_run_of_the_same_program_does_not_hide_its_ranked_entry(class_entry, quick):
+    ranked = class_entry(agent={"code": "a hash from format 1"})
+    (table,) = rank([ranked, class_entry(**quick, provenance=at(1))])
+    assert (table.rows[0].entry, table.rows[0].rank, table.left_out) == (ranked, 1, [])
+
+
+def test_neither_a_users_entry_nor_a_published_one_hides_the_other(class_entry):
+    own, published = class_entry(scores=[0.4] * 5, provenance=at(2)), class_entry(provenance=at(1))
+    (table,) = rank([own], [published, class_entry(data="elsewhere")])
+    assert rank([own], [own])[0].entries == [own]
+    assert [(row.entry, row.rank, row.published) for row in table.rows] == [
+        (published, 1, True),
+        (own, 2, False),
+    ]
 
 
 def test_a_run_held_twice_is_listed_once_with_its_most_seeds(class_entry):
-    (table,) = rank([class_entry(scores=[0.5] * 7), class_entry(scores=[0.9]), class_entry()])
+    (table,) = rank([class_entry(scores=[0.5] * 7), class_entry(scores=[0.5]), class_entry(seconds=3)])
     assert [len(entry.seeds) for entry in table.entries] == [7]
+    assert not table.left_out
 
 
 def test_the_board_does_not_depend_on_the_order_of_files(class_entry):
@@ -112,26 +212,29 @@ def test_namesakes_are_told_apart_by_what_differs(class_entry):
         class_entry("replay", params={"buffer": 200, "rate": 0.1}),
         class_entry("replay", params={"buffer": 2000, "rate": 0.1}),
         class_entry("ncm", params={"buffer": 1}),
-        class_entry("mine", code="aaaa"),
-        class_entry("mine", code="bbbb"),
+        class_entry("mine", agent={"code": "aaaa"}),
+        class_entry("mine", agent={"code": "bbbb"}),
     ]
     expected = ["replay (buffer=200)", "replay (buffer=2000)", "ncm", "mine (code=aaaa)", "mine (code=bbbb)"]
     assert labels(entries) == expected
 
 
 def test_among_many_differing_settings_the_defaults_go_unsaid_unless_that_confuses(class_entry):
-    usual = dict.fromkeys("abcd", 0)
-    changed = [
-        class_entry(params=usual | {key: 1}, command=f"kenyon run e ncm --set {key}=1") for key in usual
-    ]
-    assert labels([class_entry(params=usual), *changed]) == ["ncm", *(f"ncm ({key}=1)" for key in usual)]
-    other_defaults = class_entry(params=dict.fromkeys("abcd", 2))
-    assert labels([class_entry(params=usual), other_defaults])[1] == "ncm (a=2, b=2, c=2, d=2)"
+    def entry(defaults, **changed):
+        return class_entry(params=changed, agent={"params": dict.fromkeys("abcd", defaults) | changed})
+
+    changed = [entry(0, **{key: 1}) for key in "abcd"]
+    assert labels([entry(0), *changed]) == ["ncm", *(f"ncm ({key}=1)" for key in "abcd")]
+    assert labels([entry(0), entry(2)])[1] == "ncm (a=2, b=2, c=2, d=2)"
 
 
 def test_a_run_that_hit_the_top_of_the_range_is_a_lower_bound(scene_entry):
     assert format_score(scene_entry(scores=[8] * 5, ended_by="max_interval")) == "≥ 8"
     assert format_score(scene_entry(scores=[6, 7, 8])) == "7.0 ± 2.5"
+
+
+def test_a_margin_never_shows_as_zero(class_entry):
+    assert format_score(class_entry(scores=[1.0] * 5, size=10**6)) == "1.000 ± 0.001"
 
 
 def test_sizes_roll_over_to_the_next_unit():
@@ -157,14 +260,3 @@ def test_an_unranked_entry_does_not_shape_the_front(class_entry):
     assert front_of(
         [class_entry("bound", [1.0] * 5, unranked="a bound"), class_entry("lucky", [0.9]), class_entry()]
     ) == [2]
-
-
-def test_the_papers_lines_belong_to_the_papers_task_alone(class_entry):
-    def values(env, **params):
-        return [reference.value for reference in references_for(class_entry(env=env, env_params=params).env)]
-
-    assert values("kenyon/SplitCIFAR100-v0", experiences=25, split="test") == [0.35, 0.15]
-    assert values("kenyon/SceneDetectionPaper-v0", frame_size=25) == [14]
-    assert values("kenyon/SplitCIFAR100-v0", experiences=10) == []
-    assert values("kenyon/SplitCIFAR100-v0", experiences=25, split="validation") == []
-    assert values("kenyon/SceneDetection-v0") == []

@@ -8,18 +8,26 @@ from playwright.sync_api import sync_playwright
 
 from kenyon.leaderboard.errors import EntryError
 from kenyon.leaderboard.ranking import rank
-from kenyon.leaderboard.site import build_site, safe_command
+from kenyon.leaderboard.site.builder import build_site, safe_command
 from kenyon.leaderboard.store import read_entry
 
 MARKUP = "</title></template><script>window.ran=1</script><img src=x onerror=window.ran=1>\"'{{7*7}}"
-CIFAR = {"env": "kenyon/SplitCIFAR100-v0", "env_params": {"experiences": 25, "split": "test"}}
+PAPER = {"references": [{"method": "with replay", "value": 0.35, "source": "a paper"}]}
+CIFAR = {"env": "kenyon/SplitCIFAR100-v0", "about": PAPER}
 
 
 @pytest.fixture(scope="module")
 def marked_up(class_entry):
-    fields = {"params": {MARKUP: MARKUP}, "env_params": {MARKUP: [MARKUP]}, "data": MARKUP, "code": MARKUP}
-    command = shlex.join(["kenyon", "run", MARKUP])
-    return class_entry(MARKUP, env=MARKUP, unranked=MARKUP, command=command, **fields)
+    fields = {"params": {MARKUP: MARKUP}, "env_params": {MARKUP: [MARKUP]}, "data": MARKUP}
+    agent = dict.fromkeys(["code", "display_name", "description", "reference"], MARKUP)
+    about = {"description": MARKUP, "references": [{"method": MARKUP, "value": 0.2, "source": MARKUP}]}
+    provenance = {"command": shlex.join(["kenyon", "run", MARKUP])}
+    entry = class_entry(MARKUP, env=MARKUP, agent=agent, about=about, provenance=provenance, **fields)
+    metrics = [
+        info.model_copy(update={"heading": MARKUP, "meaning": MARKUP}) for info in entry.protocol.metrics
+    ]
+    protocol = entry.protocol.model_copy(update={"metrics": metrics})
+    return entry.model_copy(update={"protocol": protocol, "unranked": MARKUP})
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +62,9 @@ def page(browser, site):
     page, faults = browser.new_page(offline=True), []
     page.on("pageerror", faults.append)
     page.on("requestfailed", faults.append)
-    page.on("request", lambda request: request.url.startswith(site.as_uri()) or faults.append(request))
+    page.on(
+        "request", lambda request: request.url.startswith((site.as_uri(), "data:")) or faults.append(request)
+    )
     page.goto((site / "index.html").as_uri())
     yield page
     page.close()
@@ -81,12 +91,25 @@ def test_a_table_marks_ties_and_sorts_and_filters_by_value(page):
 
 def test_the_chart_has_the_front_and_the_papers_line_where_they_belong(page):
     chart = page.locator(".chart.wide").first
-    assert sorted(chart.locator(".dot.front text").all_text_contents()) == ["large", "small"]
-    assert "0.35" in chart.locator(".reference text").first.text_content()
-    large, small = (chart.locator(".dot", has_text=name).locator("circle") for name in ("large", "small"))
-    y_at_70, y_at_50 = float(large.get_attribute("cy")), float(small.get_attribute("cy"))
-    y_at_35 = chart.locator(".reference path").first.evaluate("path => path.getBBox().y")
+    dots = [chart.locator(".dot:has(use)", has_text=name) for name in ("large", "small", "slow")]
+    assert ["--accent" in dot.locator("use").get_attribute("style") for dot in dots] == [True, True, False]
+    assert "Paper, with replay: 0.35" in chart.text_content()
+    y_at_70, y_at_50 = (float(dot.locator("use").get_attribute("y")) for dot in dots[:2])
+    y_at_35 = chart.locator('path[style*="--cited"]').first.evaluate("path => path.getBBox().y")
     assert (y_at_35 - y_at_50) / (y_at_50 - y_at_70) == pytest.approx(0.15 / 0.2, abs=0.01)
+    dots[1].click()
+    assert page.locator("h1").inner_text() == "small"
+
+
+def test_an_entrys_curve_lies_on_its_axes_and_shows_nothing_of_the_page_before(page):
+    page.locator("tbody").get_by_role("link", name="small").click()
+    frame, data = page.locator("figure", has_text="What is left").locator("svg").all()
+    y_at_40, y_at_60 = (
+        float(frame.locator("text", has_text=tick).get_attribute("y")) for tick in ("0.4", "0.6")
+    )
+    assert frame.bounding_box() == data.bounding_box()
+    marks = data.locator("use").evaluate_all("marks => marks.map(mark => mark.y.baseVal.value)")
+    assert marks == pytest.approx([(y_at_40 + y_at_60) / 2] * 2, abs=4)  # a label's y is that of its baseline
 
 
 def test_a_long_table_is_folded_yet_searched_in_full(page):
@@ -136,7 +159,7 @@ def test_no_page_is_wider_than_the_screen(page, width):
 
 def test_pasting_a_command_can_start_nothing_but_kenyon_run(class_entry):
     def shown(command):
-        return safe_command(class_entry(command=command))
+        return safe_command(class_entry(provenance={"command": command}))
 
     assert shown("kenyon run env mb --set 'widths=[1, 2]'") == "kenyon run env mb --set 'widths=[1, 2]'"
     assert shown("kenyon run env mb; echo $(date)\necho") == "kenyon run env 'mb;' echo '$(date)' echo"

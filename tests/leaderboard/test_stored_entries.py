@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 
 from kenyon.agents.registry import load_agent
 from kenyon.leaderboard.ranking import rank
-from kenyon.leaderboard.site import build_site
+from kenyon.leaderboard.site.builder import build_site
 from kenyon.leaderboard.store import PUBLISHED, read_entries
 
 FORMAT_1 = Path(__file__).parent / "format-1"
