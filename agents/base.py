@@ -32,6 +32,9 @@ class BaseAgent(Settings):
         """Give whatever grows, such as a buffer, the shape that it has in `saved`. Returns what to load."""
         return saved
 
+    def after_loading(self) -> None:
+        """Renew whatever is derived from the arrays."""
+
     def state_dict(self) -> dict[str, np.ndarray]:
         return {name: _as_numpy(array).copy() for name, array in self.arrays().items()}
 
@@ -45,13 +48,14 @@ class BaseAgent(Settings):
                 raise UserError(
                     f"The saved weights lack {name!r} of shape {like.shape}. Use the same settings."
                 )
-            if not np.isfinite(saved[name]).all():
+            if not (np.isfinite(saved[name]) | (saved[name] == like)).all():  # a fixed λ = 0 is -inf
                 raise UserError(f"The saved weights are damaged: {name!r} holds NaN or infinity.")
         for name, array in own.items():
             if isinstance(array, np.ndarray):
                 array[...] = saved[name]
             else:
                 array.detach().copy_(array.new_tensor(saved[name]))
+        self.after_loading()
 
 
 class ClassAgent(BaseAgent):

@@ -3,37 +3,47 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium import spaces
+
+from kenyon.agents.base import SceneAgent
 
 CALIBRATION_SCENES = 20_000
 
 
-class ScenePooler:
+class ScenePooler(SceneAgent):
     """Calls a scene familiar when `familiarity` passes a threshold, which is fitted once at each interval."""
 
-    tasks: ClassVar[set[str]] = {"scenes"}
+    saved: ClassVar = ("timing", "threshold")
 
-    def __init__(self, observation_space: spaces.Box) -> None:
-        self.size = observation_space.shape[0]
-        self.is_binary = bool((observation_space.high == 1).all())
-        self.interval = self.frames = 1
-        self.threshold, self.is_fitted = 0.0, False
+    def __post_init__(self) -> None:
+        self.size = self.observation_space.shape[0]
+        self.is_binary = bool((self.observation_space.high == 1).all())
+        self.timing = np.zeros(2, np.int64)  # the interval and the frames of a scene; zeros until fitted
+        self.threshold = np.zeros(1)
+
+    @property
+    def interval(self) -> int:
+        return max(1, int(self.timing[0]))
+
+    @property
+    def frames(self) -> int:
+        return max(1, int(self.timing[1]))
 
     @property
     def sum_type(self) -> type:
         return np.int8 if self.is_binary and self.frames < 128 else np.float32
 
     def blank_memory(self, streams: int) -> np.ndarray:
+        """The state at an episode's start: (streams, ...)."""
         raise NotImplementedError
 
     def familiarity(self, scenes: np.ndarray, memory: np.ndarray, number: int) -> np.ndarray:
-        """Score each stream's scene, the episode's `number`th, then store it in `memory`."""
+        """Score `scenes` (streams, size), each its episode's `number`th, then store them in `memory`."""
         raise NotImplementedError
 
     def learn(self, experience: Any) -> None:
-        if self.is_fitted and experience.interval == self.interval:
+        if tuple(self.timing) == (experience.interval, experience.frames):
             return
-        self.interval, self.frames = experience.interval, experience.frames
+        before, self.timing = self.timing, np.array([experience.interval, experience.frames], np.int64)
         scores, labels = [], []
         for x, y in experience.batches(max(1, CALIBRATION_SCENES // max(100, 20 * self.interval))):
             scenes = x.reshape(len(x), -1, self.frames, self.size).sum(2).astype(self.sum_type)
@@ -42,9 +52,10 @@ class ScenePooler:
             labels += list(y[:, self.frames - 1 :: self.frames].T)
             if len(x) * len(labels) >= CALIBRATION_SCENES // 2:
                 break
-        self.is_fitted = bool(scores)
         if scores:
-            self.threshold = best_threshold(np.concatenate(scores), np.concatenate(labels))
+            self.threshold[0] = best_threshold(np.concatenate(scores), np.concatenate(labels))
+        else:  # the budget had run out
+            self.timing = before
 
     def act(self, observations: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
         streams = len(observations)
@@ -61,14 +72,14 @@ class ScenePooler:
             return np.zeros(streams, np.int64), state
         score = self.familiarity(state["sum"], state["memory"], scenes_done - 1)
         state["sum"][:] = 0
-        return (score > self.threshold).astype(np.int64), state
+        return (score > self.threshold.item()).astype(np.int64), state
 
     def summary(self) -> dict[str, float]:
-        return {"threshold": self.threshold}
+        return {"threshold": self.threshold.item()}
 
 
 def best_threshold(scores: np.ndarray, labels: np.ndarray) -> float:
-    """The cut, midway between two scores, that makes the fewest mistakes."""
+    """The cut, midway between two of `scores` (n,), that gets the most `labels` (n,) of 0 and 1 right."""
     values, position = np.unique(scores.astype(np.float64), return_inverse=True)
     # Raising the cut past a score gains its novel scenes and loses its familiar ones.
     best = int(np.cumsum(np.bincount(position, 1 - 2 * labels)).argmax())

@@ -1,23 +1,23 @@
 """Training a torch network on scenes, by gradients through whole episodes."""
 
 import copy
-from typing import Annotated, Any, ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from pydantic import Field
-from torch import Tensor, nn
+from torch import nn
 
+from kenyon.agents.base import SceneAgent
 from kenyon.data.errors import UserError
+from kenyon.envs.settings import setting
 
-Width = Annotated[int, Field(ge=1, le=4096)]
-LearningRate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-BatchSize = Annotated[int, Field(ge=1, le=1000)]
-
+MAX_WIDTH = 4096
+MAX_RATE = 1000
 GRADIENT_CLIP = 0.1
 
 
-class SequenceLearner:
+class SequenceLearner(SceneAgent):
     """Binary cross-entropy on the scored frames, minimised by Adam.
 
     `network(x, state)` maps (batch, time, size) to logits (batch, time) and a tuple of state tensors. Adam
@@ -25,14 +25,28 @@ class SequenceLearner:
     jitter of a high learning rate, with no schedule that would need to know the budget.
     """
 
-    tasks: ClassVar[set[str]] = {"scenes"}
+    version: ClassVar = 2
 
-    def __init__(self, network: nn.Module, lr: float, batch_size: int, device: str) -> None:
-        self.network, self.batch_size, self.device = network.to(device), batch_size, device
+    device: str = "cpu"
+    size: int = setting(100, "hidden units", ge=1, le=MAX_WIDTH)
+    lr: float = setting(1e-2, "Adam's rate", gt=0, le=MAX_RATE)
+    batch_size: int = setting(8, "episodes in a step", ge=1, le=1000)
+
+    def __post_init__(self) -> None:
+        torch.manual_seed(self.seed)
+        self.network: Any = self.new_network(self.observation_space.shape[0]).to(self.device)
         self.working = copy.deepcopy(self.network)
-        self.optimiser = torch.optim.Adam(self._rate_groups(), lr, fused=True)
+        self.optimiser = torch.optim.Adam(self.parameter_groups(), self.lr, fused=True)
+        # Adam would make these at its first step, too late for saved ones to be loaded into them.
+        for parameter in _learned(self.working).values():
+            moments = {name: torch.zeros_like(parameter) for name in ("exp_avg", "exp_avg_sq")}
+            self.optimiser.state[parameter] = {"step": parameter.new_zeros(()), **moments}
 
-    def _rate_groups(self) -> list[dict[str, Any]]:
+    def new_network(self, inputs: int) -> nn.Module:
+        """An untrained network for frames of `inputs` values."""
+        raise NotImplementedError
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
         """The working copy's parameters, in groups that can each have a rate of their own."""
         return [{"params": list(_learned(self.working).values())}]
 
@@ -59,34 +73,25 @@ class SequenceLearner:
         logits, state = self.network(torch.from_numpy(observations).to(self.device)[:, None], state)
         return (logits[:, 0] > 0).cpu().numpy().astype(np.int64), state
 
-    def state_dict(self) -> dict[str, np.ndarray]:
+    def arrays(self) -> dict[str, Any]:
         groups = {"network": self.network.state_dict(), "working": self.working.state_dict()}
-        for name, parameter in _learned(self.working).items():
-            groups[f"adam.{name}"] = self.optimiser.state.get(parameter, {})
+        groups |= {
+            f"adam.{name}": self.optimiser.state[value] for name, value in _learned(self.working).items()
+        }
         return {
-            f"{group}.{name}": tensor.cpu().numpy().copy()
-            for group, tensors in groups.items()
-            for name, tensor in tensors.items()
+            f"{group}.{name}": array for group, arrays in groups.items() for name, array in arrays.items()
         }
 
-    def load_state_dict(self, arrays: dict[str, np.ndarray]) -> None:
-        def under(prefix: str) -> dict[str, Tensor]:
-            return {
-                key.removeprefix(prefix): torch.tensor(arrays[key])
-                for key in arrays
-                if key.startswith(prefix)
-            }
-
-        try:
-            self.network.load_state_dict(under("network."))
-            self.working.load_state_dict(under("working."))
-        except RuntimeError as error:
-            raise UserError("These weights are of another network: their names or shapes differ.") from error
-        names = {parameter: name for name, parameter in _learned(self.working).items()}
-        in_order = [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
-        moments = {index: under(f"adam.{names[parameter]}.") for index, parameter in enumerate(in_order)}
-        started = {index: found for index, found in moments.items() if found}
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": started})
+    def before_loading(self, saved: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        own = self.arrays()
+        if any(name not in own or array.shape != own[name].shape for name, array in saved.items()):
+            raise UserError("These weights are of another network: their names or shapes differ.")
+        if any(name.startswith("adam.") for name in saved):
+            return saved
+        # Saved before the first step.
+        return {
+            name: np.zeros(own[name].shape, np.float32) for name in own if name.startswith("adam.")
+        } | dict(saved)
 
 
 def _learned(network: nn.Module) -> dict[str, nn.Parameter]:

@@ -13,8 +13,8 @@ from dense_mushroom import DenseMushroomBody
 from generated import write_features
 from timing import REAL_DATA, Comparison, best_seconds
 
+from kenyon.agents.mushroom.encoders import random_wiring
 from kenyon.agents.mushroom.replay import ReplayMushroomBody
-from kenyon.agents.mushroom.wiring import random_wiring
 from kenyon.data.datasets import load_dataset
 from kenyon.envs.classes.stream import ClassStream
 

@@ -80,7 +80,7 @@ def splat(_: Any, array: Any, value: Any) -> Any:
 
 
 @intrinsic
-def spread(_: Any, array: Any, offset: Any) -> Any:
+def broadcast(_: Any, array: Any, offset: Any) -> Any:
     """One element in every lane."""
     vector = Vector(array.dtype)
 
@@ -163,6 +163,14 @@ for _function in (operator.add, operator.iadd):
 for _function in (operator.sub, operator.isub):
     _define(_function, "fsub", "sub")
 _define(operator.mul, "fmul", "mul")
+
+
+@intrinsic
+def unsigned_maximum(_: Any, left: Any, right: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, pair: Any) -> Any:
+        return builder.select(builder.icmp_unsigned(">", *pair), *pair)
+
+    return left(left, right), generate
 
 
 @intrinsic

@@ -1,46 +1,43 @@
 """`mb`: the mushroom body's waking phase alone."""
 
+from typing import ClassVar
+
 import numpy as np
-from gymnasium.spaces import Box, Discrete, flatdim
 
-from kenyon.agents.mushroom.circuit import Circuit
-from kenyon.agents.mushroom.dense import DenseEncoder
-from kenyon.agents.mushroom.encoder import Encoder
-from kenyon.agents.mushroom.limits import MAX_COUNT, require_within
-from kenyon.agents.mushroom.sgd import SGDSynapses
-from kenyon.agents.mushroom.wiring import random_wiring
+from kenyon.agents.mushroom.base import SAVING
+from kenyon.agents.mushroom.circuit import MAX_COUNT, Circuit
+from kenyon.agents.mushroom.encoders import DenseEncoder, SparseEncoder
+from kenyon.agents.mushroom.synapses import SGDSynapses
 from kenyon.envs.classes.stream import ClassExperience
+from kenyon.envs.settings import setting
 
 
-class MushroomBody(Circuit[SGDSynapses]):
+class MushroomBody(Circuit):
     """A fixed sparse expansion and a readout trained by SGD, with no defence against forgetting."""
 
-    def __init__(
-        self,
-        observation_space: Box,
-        action_space: Discrete,
-        *,
-        seed: int,
-        cells: int = 20_480,
-        density: float = 0.1,
-        sparsity: float = 0.01,
-        learning_rate: float = 1e-3,
-        momentum: float = 0.9,
-        batch_size: int = 32,
-        epochs: int = 1,
-        restrict_loss: bool = False,
-    ) -> None:
-        require_within(1, MAX_COUNT, batch_size=batch_size, epochs=epochs)
-        features, classes = flatdim(observation_space), int(action_space.n)
-        wiring = self.wire(features, cells, density, seed)
-        encoder = DenseEncoder(wiring, features) if sparsity == 1 else Encoder(wiring, features, sparsity)
-        super().__init__(encoder, SGDSynapses(encoder.cells, classes, learning_rate, momentum), classes)
-        self.batch_size, self.epochs, self.restrict_loss = batch_size, epochs, restrict_loss
+    display_name: ClassVar = "Mushroom body"
+    reference: ClassVar = "Robinson et al., 2022"
 
-    def wire(self, features: int, cells: int, density: float, seed: int) -> np.ndarray:
-        return random_wiring(features, cells, density, seed)
+    learning_rate: float = setting(1e-3, "SGD's rate", ge=0, le=1000)
+    momentum: float = setting(0.9, "SGD's momentum", ge=0, le=0.999)
+    batch_size: int = setting(32, "samples in a step", ge=1, le=MAX_COUNT)
+    epochs: int = setting(1, "passes over each experience", ge=1, le=MAX_COUNT)
+    restrict_loss: bool = setting(False, "while awake, the softmax spans only the experience's classes")
+
+    def peak_bytes(self) -> int:
+        if self.sparsity == 1:  # the projection as a sparse matrix, and its eigenvectors
+            return 40 * self.cells * self.fan_in + self.features * (
+                48 * self.features + SAVING * 8 * self.classes
+            )
+        return super().peak_bytes() + SAVING * 4 * self.cells * self.classes  # the momentum
+
+    def new_encoder(self) -> SparseEncoder | DenseEncoder:
+        return DenseEncoder(self.new_wiring(), self.features) if self.sparsity == 1 else super().new_encoder()
+
+    def new_readout(self) -> SGDSynapses:
+        return SGDSynapses(self.encoder.cells, self.classes, self.learning_rate, self.momentum)
 
     def learn(self, experience: ClassExperience) -> None:
-        rivals = np.array(experience.classes) if self.restrict_loss else np.arange(len(self.seen))
+        among = np.array(experience.classes) if self.restrict_loss else None
         for codes, labels in self.encoded(experience, self.batch_size, self.epochs):
-            self.readout.train(codes, labels, np.ones_like(labels), self.batch_size, rivals)
+            self.readout.train(codes, labels, np.ones_like(labels), self.batch_size, among)

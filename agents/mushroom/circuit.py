@@ -1,61 +1,100 @@
 """What every agent with a Kenyon-cell layer and a readout shares."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Generic, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 
-from kenyon.agents.mushroom.dense import DenseEncoder
-from kenyon.agents.mushroom.encoder import Encoder
-from kenyon.agents.mushroom.limits import MAX_BYTES, load_in_place
+from kenyon.agents.kernels.winners import Codes
+from kenyon.agents.mushroom.base import CHUNK_VALUES, SAVING, FeatureAgent
+from kenyon.agents.mushroom.encoders import DenseEncoder, SparseEncoder, random_wiring
 from kenyon.agents.mushroom.synapses import Synapses
-from kenyon.agents.mushroom.winners import Codes
 from kenyon.data.errors import UserError
 from kenyon.envs.classes.stream import ClassExperience
+from kenyon.envs.settings import setting
 
-Readout = TypeVar("Readout", bound=Synapses)
+MAX_FEATURES = 2**16  # the wiring names a feature in 16 bits
+MAX_FAN_IN = 1024  # leaves each input 63 levels of a 16-bit sum
+MAX_COUNT = 10**6  # of cells, epochs, steps, or samples in a waking batch
+MAX_WINNERS = 2**15
 
-_CHUNK = 1024  # samples encoded at a time
 
+class Circuit(FeatureAgent):
+    """A subclass adds `learn`, which trains `readout` on what `encoded` yields."""
 
-class Circuit(Generic[Readout]):
-    tasks: ClassVar[set[str]] = {"classes"}
+    saved: ClassVar = ("seen",)
+    remedy: ClassVar = "Lower cells or density, or use fewer features."
 
-    def __init__(self, encoder: Encoder | DenseEncoder, readout: Readout, classes: int) -> None:
-        self.encoder, self.readout = encoder, readout
-        self.seen = np.zeros(classes, bool)
+    cells: int = setting(20_480, "Kenyon cells", ge=1, le=MAX_COUNT)
+    density: float = setting(0.1, "the share of the features that each cell adds up", ge=0, le=1)
+    sparsity: float = setting(0.01, "the share of the cells that fire", ge=0, le=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.features > MAX_FEATURES:
+            raise UserError(f"A sample may have {MAX_FEATURES:,} features, not {self.features:,}. Embed it.")
+        if self.fan_in > MAX_FAN_IN:
+            raise UserError(f"A cell may have {MAX_FAN_IN:,} inputs, not {self.fan_in:,}. Lower density.")
+        self.encoder = self.new_encoder()
+        self.readout = self.new_readout()
+        self.seen = np.zeros(self.classes, bool)
+
+    @property
+    def fan_in(self) -> int:
+        return max(1, int(self.density * self.features))
+
+    @property
+    def winners(self) -> int:
+        return max(1, int(self.sparsity * self.cells))
+
+    @property
+    def chunk_size(self) -> int:
+        return max(1, min(1024, super().chunk_size, CHUNK_VALUES // self.winners))
+
+    def peak_bytes(self) -> int:
+        return SAVING * self.cells * (2 * self.fan_in + 4 * self.classes)
+
+    def new_wiring(self) -> np.ndarray:
+        """The features that each cell adds up: (cells, fan-in)."""
+        return random_wiring(self.features, self.cells, self.density, self.seed)
+
+    def new_encoder(self) -> SparseEncoder | DenseEncoder:
+        if self.winners > MAX_WINNERS:
+            raise UserError(f"A code can have at most {MAX_WINNERS:,} active cells. Lower cells or sparsity.")
+        return SparseEncoder(self.new_wiring(), self.features, self.winners)
+
+    def new_readout(self) -> Any:
+        return Synapses(np.zeros((self.cells, self.classes), np.float32))
 
     def encoded(
         self, experience: ClassExperience, batch_size: int = 1, epochs: int = 1
     ) -> Iterator[tuple[Codes, np.ndarray]]:
         """Each epoch's codes and labels, in chunks that hold whole batches."""
-        room = len(experience) * (4 * self.encoder.features + 8 * self.encoder.winners)
-        encode = _remembering(self.encoder) if epochs > 1 and room <= MAX_BYTES else self.encoder
+        a_sample = 12 * self.features + 16 * self.encoder.winners + 4 * self.classes + 500  # bytes
+        a_batch = a_sample * max(0, min(batch_size, len(experience)) - self.chunk_size)
+        self.require_room(a_batch, "Lower batch_size.")
+        caches = epochs > 1 and a_batch + a_sample * len(experience) <= self.spare_bytes()
+        encode = _cached(self.encoder) if caches else self.encoder
         for _ in range(epochs):
-            for x, y in experience.batches(batch_size * max(1, _CHUNK // batch_size)):
+            for x, y in experience.batches(batch_size * max(1, self.chunk_size // batch_size)):
+                if not self.seen.any():
+                    self.fit_scaling(x[: self.chunk_size])
                 self.seen[y] = True
-                yield encode(x), y
+                yield encode(self.rows(x)), y
 
-    def act(self, observations: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
-        answers = np.empty(len(observations), np.int64)
-        for start in range(0, len(observations), _CHUNK):
-            part = slice(start, start + _CHUNK)
-            answers[part] = self.readout.outputs(self.encoder(observations[part])).argmax(axis=1)
-        return answers, state
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        return self.readout.outputs(self.encoder(x))
 
-    def state_dict(self) -> dict[str, np.ndarray]:
-        return {name: array.copy() for name, array in self._state().items()}
+    def arrays(self) -> dict[str, Any]:
+        return super().arrays() | self.encoder.arrays() | self.readout.arrays()
 
-    def load_state_dict(self, state: dict[str, np.ndarray]) -> None:
-        if np.max(state.get("wiring", 0)) >= self.encoder.features:
-            raise UserError(f"The saved weights are wired to more than {self.encoder.features} features.")
-        load_in_place(self._state(), state)
-
-    def _state(self) -> dict[str, np.ndarray]:
-        return self.encoder.state() | self.readout.state() | {"seen": self.seen}
+    def before_loading(self, saved: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        if np.max(saved.get("wiring", 0)) >= self.features:
+            raise UserError(f"The saved weights are wired to more than {self.features} features.")
+        return self.readout.before_loading(super().before_loading(saved))
 
 
-def _remembering(encode: Callable[[np.ndarray], Codes]) -> Callable[[np.ndarray], Codes]:
+def _cached(encode: Callable[[np.ndarray], Codes]) -> Callable[[np.ndarray], Codes]:
     """Looks up the codes of samples that it has met, which makes later epochs cheap."""
     known: dict[bytes, tuple[np.ndarray, ...]] = {}
 

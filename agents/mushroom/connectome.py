@@ -1,71 +1,54 @@
 """`mb-connectome`: `mb-replay` with the fly's own projection-neuron to Kenyon-cell wiring."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
 
-from kenyon.agents.mushroom.limits import MAX_FAN_IN, require_room, require_sizes
+from kenyon.agents.mushroom.circuit import MAX_FAN_IN
 from kenyon.agents.mushroom.replay import ReplayMushroomBody
 from kenyon.data.connectome.load import load_connectome
+from kenyon.envs.settings import setting
 
 SLOTS = 32  # a cell's input is shared out in this many equal parts
 _SWAPS_PER_CONNECTION = 10
 
 
 class ConnectomeMushroomBody(ReplayMushroomBody):
-    """The cells are copies of the measured circuit. Each copy deals the features to its input neurons anew.
+    """The cells are copies of the measured circuit. Each copy assigns the features to its input neurons anew."""
 
-    `wiring` is a folder of the hemibrain's tables; without it the public export is downloaded.
-    """
+    display_name: ClassVar = "Mushroom body with the hemibrain's wiring"
+    reference: ClassVar = "After Robinson et al., 2022"
+    remedy: ClassVar = "Lower cells."
+    fingerprints: ClassVar = {"wiring": lambda folder: load_connectome(folder).fingerprint}
+    density: ClassVar = None  # type: ignore[misc]  # not a setting here: the connectome decides
 
-    fingerprints: ClassVar[dict[str, Callable[[Any], str]]] = {
-        "wiring": lambda folder: load_connectome(folder).fingerprint
-    }
+    wiring: str | None = setting(None, "a folder of the hemibrain's tables, or else the public export")
+    shuffled: bool = setting(False, "the control: partners are swapped at random, keeping every degree")
 
-    def __init__(
-        self,
-        observation_space: Box,
-        action_space: Discrete,
-        *,
-        seed: int,
-        wiring: str | None = None,
-        shuffled: bool = False,
-        cells: int = 20_480,
-        sparsity: float = 0.01,
-        learning_rate: float = 1e-3,
-        replay_steps: int = 256,
-    ) -> None:
-        self.tables, self.shuffled = wiring, shuffled
-        super().__init__(
-            observation_space,
-            action_space,
-            seed=seed,
-            cells=cells,
-            sparsity=sparsity,
-            learning_rate=learning_rate,
-            replay_steps=replay_steps,
-        )
-
-    def wire(self, features: int, cells: int, density: float, seed: int) -> np.ndarray:
-        require_sizes(features, cells)
-        counts = load_connectome(self.tables).pn_to_kc().T
+    def __post_init__(self) -> None:
+        counts = load_connectome(self.wiring).pn_to_kc().T
         counts = counts[counts.any(axis=1)]
         if self.shuffled:
-            counts = shuffle_partners(counts, np.random.default_rng([seed, 3]))
-        circuit, neurons = into_slots(counts), counts.shape[1]
-        pooled = int(np.clip(features // neurons, 1, MAX_FAN_IN // SLOTS))
-        require_room(2 * cells * SLOTS * pooled, "The wiring", "Lower cells.")
-        wiring, rng = np.empty((cells, SLOTS, pooled), np.uint16), np.random.default_rng(seed)
-        for start in range(0, cells, len(circuit)):
-            features_of = np.resize(rng.permutation(features), (neurons, pooled))
-            wiring[start : start + len(circuit)] = features_of[rng.permutation(circuit)[: cells - start]]
-        return wiring.reshape(cells, -1)
+            counts = shuffle_partners(counts, np.random.default_rng([self.seed, 3]))
+        self._circuit, self._neurons = into_slots(counts), counts.shape[1]
+        super().__post_init__()
+        del self._circuit  # the wiring holds all that is needed of it
+
+    @property
+    def fan_in(self) -> int:
+        return SLOTS * int(np.clip(self.features // self._neurons, 1, MAX_FAN_IN // SLOTS))
+
+    def new_wiring(self) -> np.ndarray:
+        circuit, pooled = self._circuit, self.fan_in // SLOTS
+        wiring, rng = np.empty((self.cells, SLOTS, pooled), np.uint16), np.random.default_rng(self.seed)
+        for start in range(0, self.cells, len(circuit)):
+            features_of = np.resize(rng.permutation(self.features), (self._neurons, pooled))
+            wiring[start : start + len(circuit)] = features_of[rng.permutation(circuit)[: self.cells - start]]
+        return wiring.reshape(self.cells, -1)
 
 
 def into_slots(counts: np.ndarray) -> np.ndarray:
-    """For each row of synapse counts, SLOTS partners, each listed in proportion to its count.
+    """From synapse counts (cells, neurons), each cell's partners (cells, SLOTS), listed in proportion.
 
     Every cell then has the same total input. With raw counts the best-connected cells would always win.
     """
@@ -75,7 +58,7 @@ def into_slots(counts: np.ndarray) -> np.ndarray:
 
 
 def shuffle_partners(counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Swap the partners of random pairs of connections.
+    """Swap the partners of random pairs of connections in `counts` (cells, neurons).
 
     Every row and column keeps its number of connections, and every row its synapse counts.
     """

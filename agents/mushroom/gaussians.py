@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import linalg
 
-from kenyon.agents.mushroom.limits import require_room
-from kenyon.agents.mushroom.shrinkage import shrunk_precision
-
 _MERGED_AT_ONCE = 512  # samples; the cost of a merge grows with the cube
 _SHORTLIST = 16  # classes whose own axes are consulted for a sample
+_LEAST_VARIANCE = 0.03  # of a feature, as a share of the median; a nearly constant one must not decide
+_LEAST_SHRINKAGE = 1e-4  # keeps the inverse within float32's reach when features repeat each other
+_ENOUGH = 10  # samples for each feature, past which the measured correlations are trusted more and more
 
 
 class ClassGaussians:
@@ -15,8 +15,6 @@ class ClassGaussians:
 
     def __init__(self, features: int, classes: int, rank: int, own_weight: float, ridge: float) -> None:
         rank = min(rank, features)
-        require_room(8 * features**2, "The shared covariance", "Use fewer features.")
-        require_room(classes * (rank + 4) * features, "The class memories", "Lower rank.")
         self.own_weight, self.ridge = own_weight, ridge
         self.counts = np.zeros(classes, np.int64)
         self.means = np.zeros((classes, features), np.float32)
@@ -24,17 +22,18 @@ class ClassGaussians:
         # Each class's axes are bytes with a scale per axis. Their outer products add up to its scatter.
         self.axes = np.zeros((classes, rank, features), np.int8)
         self.scales = np.zeros((classes, rank), np.float32)
-        # The rest follows from the above, and is kept so that `predict` is quick.
+        # The rest follows from the above, and is kept so that `log_likelihoods` is quick.
         self.precision = np.eye(features, dtype=np.float32)
         self.gains = np.zeros((classes, rank), np.float32)
         self.offsets = np.zeros((classes, rank), np.float32)
         self.distances = np.zeros(classes, np.float32)
         self.log_volumes = np.zeros(classes, np.float32)
 
-    def state(self) -> dict[str, np.ndarray]:
+    def arrays(self) -> dict[str, np.ndarray]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
     def add(self, x: np.ndarray, y: np.ndarray) -> None:
+        """Count in float32 samples (n, features) with labels (n,)."""
         deviations = {label: self._move_mean(label, x[y == label]) for label in np.unique(y)}
         together = np.concatenate(list(deviations.values()))
         self.scatter += together.T @ together
@@ -50,8 +49,8 @@ class ClassGaussians:
         Woodbury's identity then needs no inverse: each axis adds a term of its own to the log-likelihood.
         """
         means = self.means - self._centre()
-        pulled = means @ self.precision
-        self.distances[:] = (pulled * means).sum(axis=1) / 2
+        weighted = means @ self.precision
+        self.distances[:] = (weighted * means).sum(axis=1) / 2
         seen = np.flatnonzero(self.counts).tolist()
         counts = self.counts[seen, None]
         variances = np.array([self._keep_axes(label, self._axes(label)) for label in seen]) / counts
@@ -60,20 +59,23 @@ class ClassGaussians:
         excess = (variances / by_chance).max(axis=1, initial=0).mean() - 1
         weight = self.own_weight * np.clip(2 * excess, 0, 1)
         self.gains[seen] = weight / counts / (1 + weight * variances) / 2
-        self.offsets[seen] = [self._axes(label) @ pulled[label] for label in seen]
+        self.offsets[seen] = [self._axes(label) @ weighted[label] for label in seen]
         self.log_volumes[seen] = np.log1p(weight * variances).sum(axis=1) / 2
 
     def log_likelihoods(self, x: np.ndarray) -> np.ndarray:
-        """Up to a constant for each sample; minus infinity for classes that are unseen or far behind."""
+        """Of samples (n, features) under each class: (n, classes), up to a constant for each sample.
+
+        It is minus infinity for classes that are unseen or far behind.
+        """
         centre = self._centre()
-        pulled = (x - centre) @ self.precision
-        shared = np.where(self.counts > 0, pulled @ (self.means - centre).T - self.distances, -np.inf)
+        weighted = (x - centre) @ self.precision
+        shared = np.where(self.counts > 0, weighted @ (self.means - centre).T - self.distances, -np.inf)
         length = min(_SHORTLIST, len(self.counts))
         listed = shared >= np.partition(shared, -length, axis=1)[:, [-length]]
         scores = np.full_like(shared, -np.inf)
         for label in np.flatnonzero(listed.any(axis=0) & (self.counts > 0)).tolist():
             rows = np.flatnonzero(listed[:, label])
-            along = pulled[rows] @ self._axes(label).T - self.offsets[label]
+            along = weighted[rows] @ self._axes(label).T - self.offsets[label]
             scores[rows, label] = shared[rows, label] + along**2 @ self.gains[label] - self.log_volumes[label]
         return scores
 
@@ -93,13 +95,40 @@ class ClassGaussians:
         return np.vstack([x - mean, np.sqrt(before * share) * shift], dtype=np.float32)
 
     def _keep_axes(self, label: int, rows: np.ndarray) -> np.ndarray:
-        """Keep the mixtures of `rows` that are longest once whitened, and return their squared lengths."""
-        rank = self.axes.shape[1]
-        if not rank:
-            return np.zeros(0)
-        overlaps = rows @ self.precision @ rows.T
-        lengths, mixtures = linalg.eigh(overlaps, subset_by_index=(len(rows) - rank, len(rows) - 1))
-        axes = mixtures.T @ rows
-        self.scales[label] = scales = np.abs(axes).max(axis=1) / 127
-        self.axes[label] = np.rint(axes / np.where(scales > 0, scales, 1)[:, None])
+        """Keep the mixtures of `rows`, its axes first, that are longest once whitened. Returns their squares."""
+        # Fewer samples than axes fill only the last few, and the rest need no work.
+        rank, filled = self.axes.shape[1], min(self.axes.shape[1], self.counts[label])
+        lengths, rows = np.zeros(rank, np.float32), rows[rank - filled :]
+        if filled:
+            overlaps, longest = rows @ self.precision @ rows.T, (len(rows) - filled, len(rows) - 1)
+            lengths[-filled:], mixtures = linalg.eigh(overlaps, subset_by_index=longest)
+            axes = mixtures.T @ rows
+            self.scales[label, -filled:] = scales = np.abs(axes).max(axis=1) / 127
+            self.axes[label, -filled:] = np.rint(axes / np.where(scales > 0, scales, 1)[:, None])
         return np.maximum(lengths, 0)
+
+
+def shrunk_precision(scatter: np.ndarray, freedom: int, ridge: float) -> np.ndarray:
+    """The inverse covariance, shrunk by as much as `freedom` degrees of freedom call for.
+
+    It works on correlations, so that the features' units do not matter.
+    """
+    correlation = np.divide(scatter, freedom, dtype=np.float64)  # the covariance, until the units are out
+    variances, scarcity = correlation.diagonal(), len(scatter) / freedom
+    typical = np.median(variances[variances > 0]) if variances.any() else 1.0
+    spreads = np.sqrt(np.maximum(variances, _LEAST_VARIANCE * typical))
+    correlation /= np.outer(spreads, spreads)
+
+    # Drop the share of the correlations that sampling noise would explain.
+    np.fill_diagonal(correlation, 0)
+    noise = correlation.size / freedom
+    share = noise / max(noise, np.vdot(correlation, correlation))
+    correlation *= 1 - max(share * min(1, _ENOUGH * scarcity) ** 2, _LEAST_SHRINKAGE)
+    np.fill_diagonal(correlation, 1)
+
+    # A ridge in units of the eigenvalues' harmonic mean lifts the smallest without drowning them.
+    harmonic_mean = 1 / linalg.inv(correlation).diagonal().mean()
+    np.fill_diagonal(correlation, 1 + (ridge + 2 * min(1, scarcity)) * harmonic_mean)
+    precision = linalg.inv(correlation, overwrite_a=True)
+    precision /= np.outer(spreads, spreads)
+    return precision

@@ -3,18 +3,18 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete, flatdim
 
+from kenyon.agents.mushroom.base import SAVING, FeatureAgent
 from kenyon.agents.mushroom.gaussians import ClassGaussians
-from kenyon.agents.mushroom.limits import as_rows, load_in_place, require_within
 from kenyon.envs.classes.stream import ClassExperience
+from kenyon.envs.settings import setting
 
-_CHUNK = 4096  # samples learned at a time
 _SKEWED = 0.5  # ReLU features are near 1.5, and symmetric ones near 0
+_ENOUGH_FOR_SKEW = 8  # samples; with fewer, a sample's features stand in for one another
 
 
 def gain_control(x: np.ndarray, compression: float, inhibition: float) -> np.ndarray:
-    """Divide each sample by its overall strength, compress strong responses, and give some strength back."""
+    """Divide each row of `x` by its overall strength, compress strong responses, and give some back."""
     strength = np.sqrt(np.square(x, dtype=np.float64).mean(axis=1, keepdims=True))
     responses = (x / np.where(strength > 0, strength, 1)).astype(np.float32)
     if compression:
@@ -23,7 +23,7 @@ def gain_control(x: np.ndarray, compression: float, inhibition: float) -> np.nda
 
 
 def is_skewed(x: np.ndarray) -> bool:
-    """Whether most features that vary are, like firing rates, mostly low and sometimes high."""
+    """Whether most columns of `x` that vary are, like firing rates, mostly low and sometimes high."""
     centred = x - x.mean(axis=0, dtype=np.float64)
     squared = centred**2
     variances = squared.mean(axis=0)
@@ -31,53 +31,50 @@ def is_skewed(x: np.ndarray) -> bool:
     return bool(2 * skewed.sum() > np.count_nonzero(variances))
 
 
-class MushroomBodyPlus:
+class MushroomBodyPlus(FeatureAgent):
     """One pass, no gradient and no stored samples. Each class is a mean and `rank` axes of variation."""
 
-    tasks: ClassVar[set[str]] = {"classes"}
+    display_name: ClassVar = "Mushroom body plus"
+    reference: ClassVar = "After Robinson et al., 2022"
+    saved: ClassVar = ("controls_gain",)
+    remedy: ClassVar = "Lower rank, or use fewer features."
 
-    def __init__(
-        self,
-        observation_space: Box,
-        action_space: Discrete,
-        *,
-        seed: int,
-        compression: float = 3.0,
-        inhibition: float = 0.75,
-        rank: int = 64,
-        own_weight: float = 0.2,
-        ridge: float = 0.3,
-    ) -> None:
-        require_within(0, 1000, compression=compression, own_weight=own_weight, ridge=ridge)
-        require_within(0, 1, inhibition=inhibition)
-        require_within(0, 1024, rank=rank)
-        self.features, self.compression, self.inhibition = flatdim(observation_space), compression, inhibition
-        self.memory = ClassGaussians(self.features, int(action_space.n), rank, own_weight, ridge)
+    compression: float = setting(3.0, "responses become arcsinh of this multiple, unless 0", ge=0, le=1000)
+    inhibition: float = setting(0.75, "how much of a sample's overall strength is divided out", ge=0, le=1)
+    rank: int = setting(64, "axes that a class keeps", ge=0, le=1024)
+    own_weight: float = setting(0.2, "the most that a class's covariance adds to the shared", ge=0, le=1000)
+    ridge: float = setting(0.3, "added to the shared correlations' diagonal", ge=0, le=1000)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.memory = ClassGaussians(self.features, self.classes, self.rank, self.own_weight, self.ridge)
         # Gain control makes skewed features more Gaussian and others less, so the first samples decide.
         self.controls_gain = np.zeros(1, bool)
 
-    def learn(self, experience: ClassExperience) -> None:
-        for x, y in experience.batches(_CHUNK):
-            if not self.memory.counts.any():
-                self.controls_gain[0] = is_skewed(as_rows(x, self.features))
-            self.memory.add(self._sensed(x), y)
-        self.memory.settle()
+    def peak_bytes(self) -> int:
+        rank, inverting = min(self.rank, self.features), 32 * self.features**2
+        held = 8 * self.features**2 + self.classes * ((rank + 4) * self.features + 12 * rank)
+        return max(SAVING * held, held + inverting + 12 * self.classes * (self.features + 2 * rank))
 
-    def act(self, observations: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
-        return self.memory.log_likelihoods(self._sensed(observations)).argmax(axis=1), state
+    def learn(self, experience: ClassExperience) -> None:
+        for x, y in experience.batches(self.chunk_size):
+            if not self.memory.counts.any():
+                self.fit_scaling(x)
+                self.controls_gain[0] = is_skewed(
+                    self.rows(x) if len(x) >= _ENOUGH_FOR_SKEW else self.rows(x).T
+                )
+            self.memory.add(self._controlled(self.rows(x)), y)
+        if self.memory.counts.any():
+            self.memory.settle()
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        return self.memory.log_likelihoods(self._controlled(x))
 
     def summary(self) -> dict[str, float]:
         return {"controls_gain": float(self.controls_gain[0])}
 
-    def state_dict(self) -> dict[str, np.ndarray]:
-        return {name: array.copy() for name, array in self._state().items()}
+    def arrays(self) -> dict[str, Any]:
+        return super().arrays() | self.memory.arrays()
 
-    def load_state_dict(self, state: dict[str, np.ndarray]) -> None:
-        load_in_place(self._state(), state)
-
-    def _state(self) -> dict[str, np.ndarray]:
-        return self.memory.state() | {"controls_gain": self.controls_gain}
-
-    def _sensed(self, x: np.ndarray) -> np.ndarray:
-        x = as_rows(x, self.features)
+    def _controlled(self, x: np.ndarray) -> np.ndarray:
         return gain_control(x, self.compression, self.inhibition) if self.controls_gain[0] else x

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from kenyon.agents.plastic.layer import EtaShape, PlasticLayer, Rule
 from kenyon.data.errors import UserError
 
-MOST_LAYERS = 16
+MAX_LAYERS = 16
 _RULES: dict[str, Rule] = {"m": "multiplicative", "a": "additive", "s": "stack"}
 _NAME = re.compile(
     r"(?P<layers>[ma]+|stack)(?:[-+ ]?(?:(?P<static>fc|nonl)|(?P<second>memo|dyn)[-(]?(?P<rule>[ma])\)?))?"
@@ -25,6 +25,7 @@ class Plan(NamedTuple):
 
 
 def plan_of(name: str, size: int, widths: Sequence[int] | None) -> Plan:
+    """The layers that a name such as "M-Memo(A)" stands for. They share `size` units, or have `widths`."""
     match = _NAME.fullmatch(name.strip().lower())
     if not match:
         raise UserError(
@@ -32,8 +33,8 @@ def plan_of(name: str, size: int, widths: Sequence[int] | None) -> Plan:
             "Stack), then optionally a readout: -FC, -Nonl, -Memo(M), -Memo(A), -Dyn(M) or -Dyn(A)."
         )
     letters = match["layers"].replace("stack", "s") + (match["rule"] or "")
-    if len(letters) > MOST_LAYERS:
-        raise UserError(f"The network has {len(letters)} plastic layers; the limit is {MOST_LAYERS}.")
+    if len(letters) > MAX_LAYERS:
+        raise UserError(f"The network has {len(letters)} plastic layers; the limit is {MAX_LAYERS}.")
     if widths is None:
         if size < len(letters):
             raise UserError(
@@ -79,6 +80,7 @@ class PlasticNetwork(nn.Module):
         return [layer for layer in self.readout if isinstance(layer, nn.Linear)]
 
     def forward(self, x: Tensor, state: Sequence[Tensor] | None = None) -> tuple[Tensor, tuple[Tensor, ...]]:
+        """Logits (batch, time) for frames (batch, time, inputs), and each plastic layer's trace."""
         traces = []
         for index, layer in enumerate(self.layers):
             x, trace = layer(x, state[index] if state else None)

@@ -1,15 +1,14 @@
 """`plastic-plus`: a plastic memory behind a learned filter that pools recent frames and gates them."""
 
 import math
-from typing import Annotated, Any
+from typing import ClassVar
 
 import torch
-from gymnasium import spaces
-from pydantic import Field
 from torch import Tensor, nn
 
 from kenyon.agents.plastic.layer import PlasticLayer
-from kenyon.agents.sequence import BatchSize, LearningRate, SequenceLearner, Width
+from kenyon.agents.sequence import SequenceLearner
+from kenyon.envs.settings import setting
 
 GATE_GAIN = 3.0  # lets the gate sharpen as fast as the filter forms
 
@@ -51,27 +50,21 @@ class _Network(nn.Module):
 
 
 class PlasticPlus(SequenceLearner):
-    """It is told neither the interval nor where scenes end. `taps` is how many frames its filter spans."""
+    """It is told neither the interval nor where scenes end."""
 
-    def __init__(
-        self,
-        observation_space: spaces.Box,
-        action_space: spaces.Discrete,
-        *,
-        seed: int,
-        device: str = "cpu",
-        size: Width = 143,
-        taps: Annotated[int, Field(ge=1, le=64)] = 8,
-        gate: bool = True,
-        sparse_start: bool = True,
-        lr: LearningRate = 1.5e-2,
-        batch_size: BatchSize = 4,
-    ) -> None:
-        torch.manual_seed(seed)
-        network = _Network(observation_space.shape[0], size, taps, gate, sparse_start)
-        super().__init__(network, lr, batch_size, device)
+    display_name: ClassVar = "Plastic network plus"
+    reference: ClassVar = "After Li, hybrid plasticity"
+
+    size: int = 143
+    lr: float = 1.5e-2
+    batch_size: int = 4
+    taps: int = setting(8, "frames that the filter spans; 1 is no pooling", ge=1, le=64)
+    gate: bool = setting(True, "scale the pooled frame by how well its frames agree")
+    sparse_start: bool = setting(True, "start with few units answering any one input")
+
+    def new_network(self, inputs: int) -> nn.Module:
+        return _Network(inputs, self.size, self.taps, self.gate, self.sparse_start)
 
     def summary(self) -> dict[str, float]:
-        network: Any = self.network
-        taps = {f"filter_{lag}": value for lag, value in enumerate(network.filter.tolist())}
-        return {"lambda": network.memory.decay.median().item(), **taps}
+        taps = {f"filter_{lag}": value for lag, value in enumerate(self.network.filter.tolist())}
+        return {"lambda": self.network.memory.decay.median().item(), **taps}

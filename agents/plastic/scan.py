@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from kenyon.agents.kernels import plasticity
 from kenyon.agents.kernels.jit import in_threads
-from kenyon.agents.plastic import kernels
 
 STEEPNESS = {"sigmoid": 1.0, "tanh": 2.0}
 # torch's own threads spin for milliseconds after each operation, and a shorter job would only wait for them.
@@ -26,7 +26,10 @@ def scan(
     log_decay: Tensor,
     activation: str,
 ) -> tuple[Tensor, Tensor]:
-    """Activity (batch, time, units) and the final trace (batch, units, inputs)."""
+    """Activity (batch, time, units) and the final trace (batch, units, inputs), for x (batch, time, inputs).
+
+    `weight` and `gain` are (units, inputs); `bias` and `log_decay` are (units,). No `trace` means zeros.
+    """
     if x.device.type == "cpu" and x.dtype in (torch.float32, torch.float64) and x.numel():
         return _KernelScan.apply(x, trace, weight, gain, bias, log_decay, STEEPNESS[activation])
     return loop_scan(x, trace, weight, gain, bias, log_decay, activation)
@@ -41,6 +44,7 @@ def loop_scan(
     log_decay: Tensor,
     activation: str,
 ) -> tuple[Tensor, Tensor]:
+    """`scan` in plain torch."""
     if trace is None:
         trace = x.new_zeros(len(x), *weight.shape)
     fixed, keep = torch.nn.functional.linear(x, weight, bias), log_decay.exp()[:, None]
@@ -60,16 +64,9 @@ def _flipped(matrices: Tensor) -> np.ndarray:
     return np.ascontiguousarray(matrices.detach().numpy().swapaxes(-1, -2))
 
 
-def _over_episodes(work: Callable[[slice], None], h: np.ndarray, inputs: int) -> None:
-    """Give `work` a few episodes at a time, so that its scratch arrays stay in the cache."""
-    few = max(1, _ACTIVITY_BYTES_AT_A_TIME // h[0].nbytes)
-
-    def share(start: int, stop: int) -> None:
-        for first in range(start, stop, few):
-            work(slice(first, min(first + few, stop)))
-
+def _over_episodes(work: Callable[[int, int], None], h: np.ndarray, inputs: int) -> None:
     affordable = 1 + h.size * inputs // _SYNAPSE_STEPS_WORTH_A_THREAD
-    in_threads(share, len(h), min(torch.get_num_threads(), affordable))
+    in_threads(work, len(h), min(torch.get_num_threads(), affordable))
 
 
 class _KernelScan(torch.autograd.Function):
@@ -90,9 +87,11 @@ class _KernelScan(torch.autograd.Function):
         h, recalled = (x.new_empty(batch, steps, units) for _ in range(2))
         by_episode = frames, final, h.numpy(), recalled.numpy()
         shared = _flipped(weight), _flipped(gain), _array(bias), np.exp(_array(log_decay)), steepness
-        _over_episodes(
-            lambda part: kernels.forward(*shared, *(array[part] for array in by_episode)), h.numpy(), inputs
-        )
+
+        def work(start: int, stop: int) -> None:
+            plasticity.forward(*shared, *(array[start:stop] for array in by_episode))
+
+        _over_episodes(work, h.numpy(), inputs)
         ctx.steepness = steepness
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(x, trace, weight, gain, log_decay, h, recalled)
@@ -128,23 +127,29 @@ class _KernelScan(torch.autograd.Function):
 def _backward(
     saved: tuple[Any, ...], steepness: float, grad_h: Tensor, grad_x: Tensor | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each episode's sums, as `kernels.backward` lays them out. Also fills `grad_x`, if there is one."""
+    """Each episode's sums, as `plasticity.backward` lays them out. Also fills `grad_x`, if there is one."""
     x, trace, weight, gain, log_decay, h, recalled = saved
     frames, activity, recalls, errors = _array(x), _array(h), _array(recalled), grad_h.numpy(force=True)
-    fixed, plastic, flipped, decay = _array(weight), _array(gain), _flipped(gain), np.exp(_array(log_decay))
+    flipped, decay = _flipped(gain), np.exp(_array(log_decay))
+    if grad_x is not None:
+        fixed, plastic = _array(weight), _array(gain)
     (batch, _, inputs), units = frames.shape, len(decay)
     by_synapse = np.empty((batch, 3, inputs, units), frames.dtype)
     by_unit = np.empty((batch, 2, units), frames.dtype)
 
-    def work(part: slice) -> None:
-        seen, active, delta = frames[part], activity[part], np.empty_like(activity[part])
-        given = seen, active, recalls[part], np.ascontiguousarray(errors[part])
-        kernels.backward(flipped, decay, steepness, *given, delta, by_synapse[part], by_unit[part])
-        if grad_x is not None:
-            blank, total = np.zeros((len(seen), units, inputs), frames.dtype), grad_x.numpy()[part]
-            start = blank if trace is None else _array(trace[part])
-            kernels.add_input_gradient(fixed, plastic, decay, 1, seen, start, active, delta, total)
-            kernels.add_input_gradient(blank[0], plastic, decay, -1, seen, blank, delta, active, total)
+    few = max(1, _ACTIVITY_BYTES_AT_A_TIME // activity[0].nbytes)  # episodes whose δ stays in the cache
+
+    def work(start: int, stop: int) -> None:
+        for first in range(start, stop, few):
+            part = slice(first, min(first + few, stop))
+            seen, active, delta = frames[part], activity[part], np.empty_like(activity[part])
+            given = seen, active, recalls[part], np.ascontiguousarray(errors[part])
+            plasticity.backward(flipped, decay, steepness, *given, delta, by_synapse[part], by_unit[part])
+            if grad_x is not None:
+                blank, total = np.zeros((len(seen), units, inputs), frames.dtype), grad_x.numpy()[part]
+                initial = blank if trace is None else _array(trace[part])
+                plasticity.add_input_gradient(fixed, plastic, decay, 1, seen, initial, active, delta, total)
+                plasticity.add_input_gradient(blank[0], plastic, decay, -1, seen, blank, delta, active, total)
 
     _over_episodes(work, activity, inputs)
     return by_synapse, by_unit

@@ -11,7 +11,8 @@ Start = Literal["slow-fast", "paper", "novelty"]
 
 
 @torch.no_grad()
-def move_to(start: Start, network: PlasticNetwork) -> None:
+def initialise(start: Start, network: PlasticNetwork) -> None:
+    """Change a new network's weights, in place, from the paper's start to this one."""
     if start != "paper":
         _slow_then_fast(network)
     if start == "novelty":

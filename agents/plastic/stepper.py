@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from kenyon.agents.plastic import kernels
+from kenyon.agents.kernels import plasticity
 from kenyon.agents.plastic.layer import PlasticLayer
 from kenyon.agents.plastic.scan import STEEPNESS
 
@@ -21,13 +21,14 @@ class Stepper:
         return np.zeros((streams, self.inputs, self.units), np.float32)
 
     def __call__(self, x: np.ndarray, trace: np.ndarray) -> np.ndarray:
+        """Activity (streams, units) for frames (streams, inputs). It advances `trace` in place."""
         # The kernel checks no bounds.
         if x.shape[1:] != (self.inputs,) or trace.shape != (len(x), self.inputs, self.units):
             raise ValueError(f"Frames must be (streams, {self.inputs}), with their own state, not {x.shape}.")
         if trace.dtype != np.float32 or not trace.flags.c_contiguous:
             raise ValueError("The state must be the contiguous float32 arrays that act returned.")
         h, recalled = np.empty((2, len(x), 1, self.units), np.float32)
-        kernels.forward(
+        plasticity.forward(
             *self.weights, self.steepness, np.ascontiguousarray(x, np.float32)[:, None], trace, h, recalled
         )
         return h[:, 0]

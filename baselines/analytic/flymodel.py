@@ -1,35 +1,21 @@
 """FlyModel (Shen, Dasgupta and Navlakha, 2021): a sparse code, and synapses that only grow."""
 
+from typing import ClassVar
+
 import numpy as np
-from gymnasium.spaces import Box, Discrete, flatdim
 
 from kenyon.agents.mushroom.circuit import Circuit
-from kenyon.agents.mushroom.encoder import Encoder
-from kenyon.agents.mushroom.limits import require_within
-from kenyon.agents.mushroom.synapses import Synapses, blank_table
-from kenyon.agents.mushroom.wiring import random_wiring
 from kenyon.envs.classes.stream import ClassExperience
+from kenyon.envs.settings import setting
 
 
-class FlyModel(Circuit[Synapses]):
+class FlyModel(Circuit):
     """Only the taught class's synapses change, so a new class cannot disturb an old one's."""
 
-    def __init__(
-        self,
-        observation_space: Box,
-        action_space: Discrete,
-        *,
-        seed: int,
-        cells: int = 20_480,
-        density: float = 0.1,
-        sparsity: float = 0.01,
-        learning_rate: float = 0.03,
-    ) -> None:
-        require_within(0, 1, learning_rate=learning_rate)
-        features, classes = flatdim(observation_space), int(action_space.n)
-        encoder = Encoder(random_wiring(features, cells, density, seed), features, sparsity)
-        super().__init__(encoder, Synapses(blank_table(cells, classes)), classes)
-        self.learning_rate = learning_rate
+    display_name: ClassVar = "FlyModel"
+    reference: ClassVar = "Shen, Dasgupta and Navlakha, 2021"
+
+    learning_rate: float = setting(0.03, "how much an active synapse grows, up to its cap of 1", ge=0, le=1)
 
     def learn(self, experience: ClassExperience) -> None:
         table = self.readout.table

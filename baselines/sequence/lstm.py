@@ -1,10 +1,10 @@
 """An LSTM, whose memory is its activity and not its weights."""
 
-import torch
-from gymnasium import spaces
+from typing import ClassVar
+
 from torch import Tensor, nn
 
-from kenyon.agents.sequence import BatchSize, LearningRate, SequenceLearner, Width
+from kenyon.agents.sequence import SequenceLearner
 
 
 class _Network(nn.Module):
@@ -19,16 +19,10 @@ class _Network(nn.Module):
 
 
 class LSTM(SequenceLearner):
-    def __init__(
-        self,
-        observation_space: spaces.Box,
-        action_space: spaces.Discrete,
-        *,
-        seed: int,
-        device: str = "cpu",
-        size: Width = 100,
-        lr: LearningRate = 1e-2,
-        batch_size: BatchSize = 16,
-    ) -> None:
-        torch.manual_seed(seed)
-        super().__init__(_Network(observation_space.shape[0], size), lr, batch_size, device)
+    display_name: ClassVar = "LSTM"
+    reference: ClassVar = "Hochreiter and Schmidhuber, 1997"
+
+    batch_size: int = 16
+
+    def new_network(self, inputs: int) -> nn.Module:
+        return _Network(inputs, self.size)

@@ -1,13 +1,13 @@
 """A causal transformer block that attends to a bounded window of frames, with a learned bias for each lag."""
 
-from typing import Any
+from typing import ClassVar
 
 import torch
-from gymnasium import spaces
 from torch import Tensor, nn
 from torch.nn.functional import pad, scaled_dot_product_attention
 
-from kenyon.agents.sequence import BatchSize, LearningRate, SequenceLearner, Width
+from kenyon.agents.sequence import MAX_WIDTH, SequenceLearner
+from kenyon.envs.settings import setting
 
 LAG_GAIN = 10  # lets Adam move the bias as quickly as the attention's other terms
 SINK_BIAS = 3.0
@@ -18,7 +18,7 @@ class _Network(nn.Module):
 
     def __init__(self, inputs: int, size: int, window: int) -> None:
         super().__init__()
-        self.size, self.window = size, window
+        self.size = size
         self.embed = nn.Linear(inputs, size)
         self.query = nn.Linear(size, size)
         self.key_value = nn.Linear(size, 2 * size)
@@ -43,7 +43,7 @@ class _Network(nn.Module):
 
     def _attend_all(self, query: Tensor, memory: Tensor) -> Tensor:
         """Blocks of one window, each with the block before it, so that cost grows only with time."""
-        window, steps = self.window, query.shape[1]
+        window, steps = len(self.lag_bias), query.shape[1]
         spare = -steps % window
         query = pad(query, (0, 0, 0, spare)).unflatten(1, (-1, window))
         blocks = pad(memory, (0, 0, window, spare)).unflatten(1, (-1, window))
@@ -54,20 +54,21 @@ class _Network(nn.Module):
     def _attend_one(
         self, query: Tensor, memory: Tensor, state: tuple[Tensor, ...] | None
     ) -> tuple[Tensor, tuple[Tensor, ...]]:
-        streams = len(query)
+        streams, window = len(query), len(self.lag_bias)
         ring, seen = state or (
-            memory.new_zeros(streams, self.window, 2 * self.size),
+            memory.new_zeros(streams, window, 2 * self.size),
             torch.zeros(streams, dtype=torch.int32),
         )
-        now = int(seen[0]) % self.window
+        now = int(seen[0]) % window
         ring[:, now] = memory[:, 0]
-        lag = (now - torch.arange(self.window, device=query.device)) % self.window
+        lag = (now - torch.arange(window, device=query.device)) % window
         return self._attend(query, ring, lag[None]), (ring, seen + 1)
 
     def _attend(self, query: Tensor, memory: Tensor, lag: Tensor) -> Tensor:
         """Before an episode's start the window holds zeros."""
-        bias = LAG_GAIN * self.lag_bias[lag.clamp(0, self.window - 1)]
-        bias = bias.masked_fill((lag < 0) | (lag >= self.window), -torch.inf)
+        window = len(self.lag_bias)
+        bias = LAG_GAIN * self.lag_bias[lag.clamp(0, window - 1)]
+        bias = bias.masked_fill((lag < 0) | (lag >= window), -torch.inf)
         # One more slot, always there, takes the attention when no frame deserves it.
         memory = torch.cat([memory, self.sink.expand(*memory.shape[:-2], 1, -1)], -2)
         keys, values = memory.split(self.size, -1)
@@ -75,25 +76,11 @@ class _Network(nn.Module):
 
 
 class Transformer(SequenceLearner):
-    """`window` counts frames."""
+    display_name: ClassVar = "Transformer"
+    reference: ClassVar = "Vaswani et al., 2017"
 
-    def __init__(
-        self,
-        observation_space: spaces.Box,
-        action_space: spaces.Discrete,
-        *,
-        seed: int,
-        device: str = "cpu",
-        size: Width = 14,
-        window: Width = 128,
-        lr: LearningRate = 1e-2,
-        batch_size: BatchSize = 8,
-    ) -> None:
-        torch.manual_seed(seed)
-        super().__init__(_Network(observation_space.shape[0], size, window), lr, batch_size, device)
-        self.window = window
+    size: int = 14
+    window: int = setting(128, "frames that it attends to", ge=1, le=MAX_WIDTH)
 
-    def learn(self, experience: Any) -> None:
-        # A round with every repeat out of sight teaches it to attend to nothing, and it does not recover.
-        if experience.interval * experience.frames < self.window:
-            super().learn(experience)
+    def new_network(self, inputs: int) -> nn.Module:
+        return _Network(inputs, self.size, self.window)

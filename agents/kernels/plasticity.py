@@ -14,13 +14,13 @@ from kenyon.agents.kernels.simd import (
     FLUSH_DENORMALS,
     VECTOR_BYTES,
     aligned_empty,
+    broadcast,
     lanes,
     load,
     load_first,
     prefetch,
     sigmoid,
     splat,
-    spread,
     store,
     store_first,
     swap_float_mode,
@@ -73,9 +73,9 @@ def forward(
                     fixed, fixed_2, r, r_2 = load_first(bias, unit, units - unit), zero, zero, zero
                     at = 3 * (unit - first) * inputs
                     for j in range(inputs):
-                        s = keep * load(tile, at) + written * spread(x, before + j)
+                        s = keep * load(tile, at) + written * broadcast(x, before + j)
                         store(tile, at, s)
-                        x_j = spread(x, now + j)
+                        x_j = broadcast(x, now + j)
                         # Two sums take turns, which hides the latency of each addition.
                         r, r_2 = r_2 + load(tile, at + width) * s * x_j, r
                         fixed, fixed_2 = fixed_2 + load(tile, at + 2 * width) * x_j, fixed
@@ -90,7 +90,7 @@ def forward(
                 keep, written = load_first(decay, unit, units - unit), load(latest, unit - first)
                 for j in range(inputs):
                     s = load(tile, 3 * ((unit - first) * inputs + j * width))
-                    s = keep * s + written * spread(x, before + j)
+                    s = keep * s + written * broadcast(x, before + j)
                     store_first(trace, (episode * inputs + j) * units + unit, units - unit, s)
     swap_float_mode(mode)
 
@@ -148,9 +148,9 @@ def backward(
                     later, through, through_2 = load(sums, own + 3 * width), zero, zero
                     at = own * inputs
                     for j in range(inputs):
-                        outer = later * spread(x, after + j)
+                        outer = later * broadcast(x, after + j)
                         d = keep * load(tile, at) + outer
-                        d_x = d * spread(x, now + j)
+                        d_x = d * broadcast(x, now + j)
                         store(tile, at, d)
                         store(tile, at + width, load(tile, at + width) + active * d_x)
                         store(tile, at + 2 * width, load(tile, at + 2 * width) + outer)
@@ -173,7 +173,7 @@ def backward(
                     store_first(by_unit, (2 * episode + part) * units + unit, count, total)
                 for j in range(inputs):
                     at = own * inputs + 4 * j * width
-                    outer = load(sums, own + 3 * width) * spread(x, episode * steps * inputs + j)
+                    outer = load(sums, own + 3 * width) * broadcast(x, episode * steps * inputs + j)
                     store(tile, at, load_first(decay, unit, count) * load(tile, at) + outer)
                     store(tile, at + 2 * width, load(tile, at + 2 * width) + outer)
                     for part in range(3):
@@ -220,11 +220,11 @@ def add_input_gradient(
                 for i in range(units):
                     at = 3 * i * width
                     s, e, w = load(tile, at), load(tile, at + width), load(tile, at + 2 * width)
-                    keep = spread(decay, i)
-                    sum_a += (w + e * s) * spread(read, a * units + i)
-                    s = keep * s + x_a * spread(write, a * units + i)
-                    sum_b += (w + e * s) * spread(read, b * units + i)
-                    store(tile, at, keep * s + x_b * spread(write, b * units + i))
+                    keep = broadcast(decay, i)
+                    sum_a += (w + e * s) * broadcast(read, a * units + i)
+                    s = keep * s + x_a * broadcast(write, a * units + i)
+                    sum_b += (w + e * s) * broadcast(read, b * units + i)
+                    store(tile, at, keep * s + x_b * broadcast(write, b * units + i))
                 store_first(grad_x, at_b, count, sum_b)
                 store_first(grad_x, at_a, count, sum_a)
     swap_float_mode(mode)

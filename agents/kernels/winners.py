@@ -65,3 +65,19 @@ def scale_to_peak(activity: np.ndarray) -> None:
     if peak > 0:
         for at in range(len(activity)):
             activity[at] /= peak
+
+
+@kernel
+def compete(candidates: np.ndarray, drive: np.ndarray, cells: np.ndarray, activity: np.ndarray) -> np.ndarray:
+    """Fill the codes from `candidates` and their `drive`, both (samples, n). No activity is negative.
+
+    Returns the drive of each code's weakest winner.
+    """
+    cuts, ranks = np.empty(len(drive), np.int32), np.empty(drive.shape[1], np.int32)
+    bits = drive.view(np.int32)  # positive floats sort as their bits do
+    for row in range(len(drive)):
+        for at in range(len(ranks)):
+            ranks[at] = max(bits[row, at], 0)
+        cuts[row] = take_winners(candidates[row], ranks, cells[row], activity[row].view(np.int32))
+        scale_to_peak(activity[row])
+    return cuts.view(np.float32)

@@ -1,49 +1,44 @@
-"""From features to Kenyon-cell codes: a fixed sparse projection, then k-winners-take-all."""
-
-from typing import Any
+"""A sparse projection and k-winners-take-all, on as many samples at once as a vector has 16-bit lanes."""
 
 import numpy as np
 from numba.extending import register_jitable
 
-from kenyon.agents.kernels.jit import in_threads, kernel
-from kenyon.agents.kernels.simd import VECTOR_BYTES, aligned_empty, intrinsic, load, splat, store
-from kenyon.agents.mushroom.limits import MAX_WINNERS, as_rows, require_within
-from kenyon.agents.mushroom.winners import Codes, kth_largest, scale_to_peak, take_winners
-from kenyon.data.errors import UserError
+from kenyon.agents.kernels.jit import cores, in_threads, kernel
+from kenyon.agents.kernels.simd import VECTOR_BYTES, aligned_empty, load, splat, store, unsigned_maximum
+from kenyon.agents.kernels.winners import Codes, kth_largest, scale_to_peak, take_winners
 
-LANES = VECTOR_BYTES // 2  # samples encoded at once, one in each 16-bit lane of a vector
+LANES = VECTOR_BYTES // 2
 GROUP = 8  # cells whose peak is noted together
-_BLOCKS_PER_THREAD = 4  # with fewer, starting a thread costs more than it saves
+_SAMPLES_A_THREAD = 4 * LANES  # with fewer, starting a thread costs more than it saves
+_CELLS_IN_ALL_THREADS = 10**6  # a thread's scratch takes about 90 bytes a cell
 
 
-class Encoder:
-    """Row i of `wiring` lists the features that cell i adds up. A feature listed twice counts double."""
+def encode(x: np.ndarray, wiring: np.ndarray, winners: int) -> Codes:
+    """The codes of float32 samples (n, features), under uint16 `wiring` (cells, fan-in)."""
+    codes = Codes.empty(len(x), winners)
 
-    def __init__(self, wiring: np.ndarray, features: int, sparsity: float) -> None:
-        require_within(0, 1, sparsity=sparsity)
-        self.wiring, self.features = np.ascontiguousarray(wiring, np.uint16), features
-        self.winners = max(1, int(sparsity * len(wiring)))
-        if self.winners > MAX_WINNERS:
-            raise UserError(f"A code can have at most {MAX_WINNERS:,} active cells. Lower cells or sparsity.")
+    def encode_blocks(first: int, last: int) -> None:
+        part = slice(first * _SAMPLES_A_THREAD, last * _SAMPLES_A_THREAD)
+        _encode(x[part], wiring, codes.cells[part], codes.activity[part])
 
-    @property
-    def cells(self) -> int:
-        return len(self.wiring)
+    in_threads(
+        encode_blocks, -(-len(x) // _SAMPLES_A_THREAD), min(cores(), _CELLS_IN_ALL_THREADS // len(wiring))
+    )
+    return codes
 
-    def state(self) -> dict[str, np.ndarray]:
-        return {"wiring": self.wiring}
 
-    def __call__(self, x: np.ndarray) -> Codes:
-        x = as_rows(x, self.features)
-        codes = Codes.empty(len(x), self.winners)
-        stride = _BLOCKS_PER_THREAD * LANES
+@kernel
+def without_replacement(draws: np.ndarray, features: int) -> None:
+    """Turn each row of `draws` (cells, fan-in) into distinct features, by a partial Fisher–Yates shuffle.
 
-        def encode(first: int, last: int) -> None:
-            part = slice(first * stride, last * stride)
-            _encode(x[part], self.wiring, codes.cells[part], codes.activity[part])
-
-        in_threads(encode, -(-len(x) // stride))
-        return codes
+    Column i must hold numbers below `features - i`.
+    """
+    order = np.arange(features)
+    for cell in range(len(draws)):
+        for at in range(draws.shape[1]):
+            other = at + draws[cell, at]
+            order[at], order[other] = order[other], order[at]
+            draws[cell, at] = order[at]
 
 
 @kernel
@@ -55,14 +50,6 @@ def _round_to_levels(sample: np.ndarray, fan_in: int, out: np.ndarray) -> None:
     scale = (65535 // fan_in) / (np.float64(high) - low) if high > low else 0.0
     for at in range(len(sample)):
         out[at] = np.uint16((np.float64(sample[at]) - low) * scale + 0.5)
-
-
-@intrinsic
-def _larger(_: Any, left: Any, right: Any) -> Any:
-    def generate(_: Any, builder: Any, __: Any, pair: Any) -> Any:
-        return builder.select(builder.icmp_unsigned(">", *pair), *pair)
-
-    return left(left, right), generate
 
 
 @register_jitable
@@ -93,7 +80,7 @@ def _project(inputs: np.ndarray, wiring: np.ndarray, drive: np.ndarray, peaks: n
             store(drive, j * LANES, b)
             store(drive, k * LANES, c)
             store(drive, m * LANES, d)
-            peak = _larger(peak, _larger(_larger(a, b), _larger(c, d)))
+            peak = unsigned_maximum(peak, unsigned_maximum(unsigned_maximum(a, b), unsigned_maximum(c, d)))
         store(scratch, 0, peak)
         for lane in range(LANES):
             peaks[lane, group] = scratch[lane]
