@@ -40,7 +40,7 @@ def ours(stream: ClassStream, steps: int) -> ReplayMushroomBody:
 
 
 def dense(_: ClassStream, steps: int) -> DenseMushroomBody:
-    return DenseMushroomBody(random_wiring(512, 20_480, 0.1, seed=0), 512, 100, seed=0, replay_steps=steps)
+    return DenseMushroomBody(random_wiring(512, 20_480, 51, seed=0), 512, 100, seed=0, replay_steps=steps)
 
 
 def whole_run(build: Any, stream: ClassStream, steps: int) -> tuple[float, float]:

@@ -8,28 +8,36 @@ import numpy as np
 from gymnasium.spaces import flatdim
 
 from kenyon.agents.base import ClassAgent
-from kenyon.agents.scaling import Scaling
 from kenyon.data.errors import UserError
 
 MAX_BYTES = 2**30  # the agent's peak, whether it learns, answers or is saved
 SAVING = 3  # copies of an array while it is saved: the agent's, `state_dict`'s and the file's
 CHUNK_VALUES = 2**22  # in a chunk of samples, of their codes or of their scores
 _CHUNK_BYTES = 48 * CHUNK_VALUES  # with all that is made from it
-_ORDINARY_FLOOR = 1.0  # in deviations from zero
+ENOUGH_SAMPLES = 8  # with fewer, a feature's own spread says little
+# What makes an outlier, in typical deviations. ResNet-18's features stay within each.
+_WIDE, _FAR, _FAR_IF_CONSTANT, _FAR_IN_FEW_SAMPLES = 6, 16, 4, 50
 
 
 class FeatureAgent(ClassAgent):
-    """Takes flat features as they come, unless the first samples show offsets or mixed units.
+    """Takes flat features as they come, but for those that the first samples show to be in other units.
 
-    A unit common to all features needs no mending: every agent here is blind to it.
+    These agents weigh a sample's features against each other. A unit or an offset that all share therefore
+    hardly matters, but one outlier would drown the rest.
     """
 
+    saved: ClassVar = ("corrections",)
     remedy: ClassVar[str]  # for settings that pass the limit
 
     def __post_init__(self) -> None:
-        self.features = flatdim(self.observation_space)
-        self.scaling: Scaling | None = None
+        self.inputs = self.features = flatdim(self.observation_space)  # as given, and as used
+        self.corrections = np.empty((0, 3))
         self.require_room()
+        self.build()
+
+    def build(self) -> None:
+        """Make the untrained arrays, for `features` features."""
+        raise NotImplementedError
 
     def peak_bytes(self) -> int:
         """The most memory that these settings can need, beside one chunk of samples."""
@@ -46,31 +54,30 @@ class FeatureAgent(ClassAgent):
         if (lacking := more - self.spare_bytes()) > 0:
             raise UserError(
                 f"With {self.features:,} features and {self.classes:,} classes, this agent would need "
-                f"{math.ceil(10 * (MAX_BYTES + lacking) / 2**30) / 10:,} GiB at its peak, and its limit is 1 GiB. "
-                + (remedy or self.remedy)
+                f"{(MAX_BYTES + lacking) / 2**30:,.2f} GiB, and its limit is 1 GiB. {remedy or self.remedy}"
             )
 
     @property
     def chunk_size(self) -> int:
         """How many samples are taken at a time."""
-        return max(1, CHUNK_VALUES // max(1024, self.features, self.classes))
+        return max(1, CHUNK_VALUES // max(1024, self.inputs, self.classes))
 
-    def fit_scaling(self, x: np.ndarray) -> None:
-        """Decide from the first training samples (n, ...) whether the features need rescaling."""
-        self.scaling = scaling = Scaling(self.features)
-        scaling.fit(x)
-        if np.ptp(scaling.gain) == 0 and np.abs(scaling.floor * scaling.gain).max() <= _ORDINARY_FLOOR:
-            self.scaling = None
+    def calibrate(self, x: np.ndarray) -> None:
+        """Find the outlying features in the first training samples (n, ...)."""
+        self._correct(outlier_corrections(x.reshape(len(x), self.inputs)))
 
     def rows(self, x: np.ndarray) -> np.ndarray:
-        """Samples (n, ...) as float32 (n, features), rescaled if they need it."""
+        """Samples (n, ...) as float32 (n, features), with the outliers corrected."""
         x = np.asarray(x, np.float32)
-        if math.prod(x.shape[1:]) != self.features:
-            raise UserError(
-                f"This agent takes samples of {self.features} features, not a batch of {x.shape}."
-            )
-        x = x.reshape(len(x), self.features)
-        return self.scaling(x) if self.scaling else x
+        if math.prod(x.shape[1:]) != self.inputs:
+            raise UserError(f"This agent takes samples of {self.inputs} features, not a batch of {x.shape}.")
+        x = x.reshape(len(x), self.inputs)
+        if not len(self.corrections):
+            return x
+        outliers, (gains, offsets) = self.corrections[:, 0].astype(int), self.corrections[:, 1:].T
+        x = x.copy()
+        x[:, outliers] = gains * x[:, outliers] + offsets
+        return np.delete(x, outliers[gains == 0], axis=1)
 
     def act(self, observations: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
         answers = np.empty(len(observations), np.int64)
@@ -79,9 +86,42 @@ class FeatureAgent(ClassAgent):
             answers[part] = self.scores(self.rows(observations[part])).argmax(axis=1)
         return answers, state
 
-    def arrays(self) -> dict[str, Any]:
-        return super().arrays() | (self.scaling.arrays() if self.scaling else {})
-
     def before_loading(self, saved: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
-        self.scaling = (self.scaling or Scaling(self.features)) if "scaling.gain" in saved else None
-        return saved
+        corrections = saved.get("corrections", np.empty((0, 3)))
+        if corrections.shape[1:] != (3,) or not np.isin(corrections[:, 0], np.arange(self.inputs)).all():
+            raise UserError(f"The saved weights are not for samples of {self.inputs} features.")
+        self._correct(corrections.copy())
+        return {**saved, "corrections": corrections}
+
+    def _correct(self, corrections: np.ndarray) -> None:
+        self.corrections = corrections
+        if (features := self.inputs - int((corrections[:, 1] == 0).sum())) != self.features:
+            self.features = features
+            self.build()
+
+
+def outlier_corrections(x: np.ndarray) -> np.ndarray:
+    """A row (feature, gain, offset) for each feature of `x` (n, features) that lies far from the others.
+
+    The gain and offset give it a typical mean and spread. A constant one gets a gain of 0: it is left out.
+    """
+    means, spreads = x.mean(axis=0, dtype=np.float64), x.std(axis=0, dtype=np.float64)
+    centre = np.quantile(means, 0.5, method="lower")
+    distances, typical_spread = np.abs(means - centre), _typical(spreads)
+    # A lone outlier must not set the scale that it is judged by.
+    deviation = max(typical_spread, _typical(np.sort(distances)[:-1])) or np.inf
+    if len(x) < ENOUGH_SAMPLES:
+        sizes = np.hypot(distances, spreads)
+        far = sizes > _FAR_IN_FEW_SAMPLES * deviation
+        gains = deviation / sizes[far]
+    else:
+        wide = spreads > _WIDE * typical_spread
+        limits = np.where(spreads > 0, _FAR * np.maximum(deviation, spreads), _FAR_IF_CONSTANT * deviation)
+        far = wide | (distances > limits)
+        gains = np.divide(typical_spread, spreads, out=1.0 * (spreads > 0), where=wide)[far]
+    return np.column_stack([np.flatnonzero(far), gains, centre - gains * means[far]])
+
+
+def _typical(sizes: np.ndarray) -> float:
+    """The upper quartile of those that are not zero."""
+    return float(np.quantile(sizes[sizes > 0], 0.75, method="lower")) if sizes.any() else 0.0

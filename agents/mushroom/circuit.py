@@ -17,20 +17,20 @@ MAX_FEATURES = 2**16  # the wiring names a feature in 16 bits
 MAX_FAN_IN = 1024  # leaves each input 63 levels of a 16-bit sum
 MAX_COUNT = 10**6  # of cells, epochs, steps, or samples in a waking batch
 MAX_WINNERS = 2**15
+_FEW_FEATURES = 60
 
 
 class Circuit(FeatureAgent):
     """A subclass adds `learn`, which trains `readout` on what `encoded` yields."""
 
-    saved: ClassVar = ("seen",)
+    saved: ClassVar = (*FeatureAgent.saved, "seen")
     remedy: ClassVar = "Lower cells or density, or use fewer features."
 
     cells: int = setting(20_480, "Kenyon cells", ge=1, le=MAX_COUNT)
     density: float = setting(0.1, "the share of the features that each cell adds up", ge=0, le=1)
     sparsity: float = setting(0.01, "the share of the cells that fire", ge=0, le=1)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def build(self) -> None:
         if self.features > MAX_FEATURES:
             raise UserError(f"A sample may have {MAX_FEATURES:,} features, not {self.features:,}. Embed it.")
         if self.fan_in > MAX_FAN_IN:
@@ -41,7 +41,9 @@ class Circuit(FeatureAgent):
 
     @property
     def fan_in(self) -> int:
-        return max(1, int(self.density * self.features))
+        # Cells with one or two of a few features would mostly be copies of each other.
+        least = min(int(self.density * _FEW_FEATURES), self.features // 2)
+        return max(1, least, int(self.density * self.features))
 
     @property
     def winners(self) -> int:
@@ -56,7 +58,7 @@ class Circuit(FeatureAgent):
 
     def new_wiring(self) -> np.ndarray:
         """The features that each cell adds up: (cells, fan-in)."""
-        return random_wiring(self.features, self.cells, self.density, self.seed)
+        return random_wiring(self.features, self.cells, self.fan_in, self.seed)
 
     def new_encoder(self) -> SparseEncoder | DenseEncoder:
         if self.winners > MAX_WINNERS:
@@ -74,13 +76,16 @@ class Circuit(FeatureAgent):
         a_batch = a_sample * max(0, min(batch_size, len(experience)) - self.chunk_size)
         self.require_room(a_batch, "Lower batch_size.")
         caches = epochs > 1 and a_batch + a_sample * len(experience) <= self.spare_bytes()
-        encode = _cached(self.encoder) if caches else self.encoder
+        encode = _cached(self._encode) if caches else self._encode
         for _ in range(epochs):
             for x, y in experience.batches(batch_size * max(1, self.chunk_size // batch_size)):
                 if not self.seen.any():
-                    self.fit_scaling(x[: self.chunk_size])
+                    self.calibrate(x[: self.chunk_size])
                 self.seen[y] = True
-                yield encode(self.rows(x)), y
+                yield encode(x), y
+
+    def _encode(self, x: np.ndarray) -> Codes:
+        return self.encoder(self.rows(x))
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         return self.readout.outputs(self.encoder(x))
@@ -89,9 +94,14 @@ class Circuit(FeatureAgent):
         return super().arrays() | self.encoder.arrays() | self.readout.arrays()
 
     def before_loading(self, saved: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        saved = super().before_loading(saved)
         if np.max(saved.get("wiring", 0)) >= self.features:
             raise UserError(f"The saved weights are wired to more than {self.features} features.")
-        return self.readout.before_loading(super().before_loading(saved))
+        wiring = saved.get("wiring", np.empty(0))
+        # Weights may have been saved with fewer inputs to a cell than it would get today.
+        if "wiring" in self.arrays() and wiring.shape in {(self.cells, n) for n in range(1, self.fan_in)}:
+            self.encoder = SparseEncoder(wiring.copy(), self.features, self.winners)
+        return self.readout.before_loading(saved)
 
 
 def _cached(encode: Callable[[np.ndarray], Codes]) -> Callable[[np.ndarray], Codes]:

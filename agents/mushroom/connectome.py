@@ -14,7 +14,7 @@ _SWAPS_PER_CONNECTION = 10
 
 
 class ConnectomeMushroomBody(ReplayMushroomBody):
-    """The cells are copies of the measured circuit. Each copy assigns the features to its input neurons anew."""
+    """The cells are copies of the measured circuit. Each assigns the features to its inputs anew."""
 
     display_name: ClassVar = "Mushroom body with the hemibrain's wiring"
     reference: ClassVar = "After Robinson et al., 2022"
@@ -25,21 +25,24 @@ class ConnectomeMushroomBody(ReplayMushroomBody):
     wiring: str | None = setting(None, "a folder of the hemibrain's tables, or else the public export")
     shuffled: bool = setting(False, "the control: partners are swapped at random, keeping every degree")
 
-    def __post_init__(self) -> None:
-        counts = load_connectome(self.wiring).pn_to_kc().T
-        counts = counts[counts.any(axis=1)]
-        if self.shuffled:
-            counts = shuffle_partners(counts, np.random.default_rng([self.seed, 3]))
-        self._circuit, self._neurons = into_slots(counts), counts.shape[1]
-        super().__post_init__()
-        del self._circuit  # the wiring holds all that is needed of it
-
     @property
     def fan_in(self) -> int:
         return SLOTS * int(np.clip(self.features // self._neurons, 1, MAX_FAN_IN // SLOTS))
 
+    def __post_init__(self) -> None:
+        self._neurons = self._counts().shape[1]
+        super().__post_init__()
+
+    def _counts(self) -> np.ndarray:
+        """Synapses (cells, projection neurons), of the Kenyon cells that have any."""
+        counts = load_connectome(self.wiring).pn_to_kc().T
+        return counts[counts.any(axis=1)]
+
     def new_wiring(self) -> np.ndarray:
-        circuit, pooled = self._circuit, self.fan_in // SLOTS
+        counts = self._counts()
+        if self.shuffled:
+            counts = shuffle_partners(counts, np.random.default_rng([self.seed, 3]))
+        circuit, pooled = into_slots(counts), self.fan_in // SLOTS
         wiring, rng = np.empty((self.cells, SLOTS, pooled), np.uint16), np.random.default_rng(self.seed)
         for start in range(0, self.cells, len(circuit)):
             features_of = np.resize(rng.permutation(self.features), (self._neurons, pooled))

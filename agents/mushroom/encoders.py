@@ -15,9 +15,8 @@ from kenyon.data.errors import UserError
 _DENSE_ACTIVITY = 0.56
 
 
-def random_wiring(features: int, cells: int, density: float, seed: int) -> np.ndarray:
-    """Each cell's own random share `density` of the features: uint16, (cells, fan-in)."""
-    fan_in = max(1, int(density * features))
+def random_wiring(features: int, cells: int, fan_in: int, seed: int) -> np.ndarray:
+    """For each cell, `fan_in` distinct features at random: uint16, (cells, fan_in)."""
     remaining = features - np.arange(fan_in)
     wiring = np.random.default_rng(seed).integers(remaining, size=(cells, fan_in), dtype=np.uint16)
     without_replacement(wiring, features)

@@ -95,7 +95,7 @@ class ClassGaussians:
         return np.vstack([x - mean, np.sqrt(before * share) * shift], dtype=np.float32)
 
     def _keep_axes(self, label: int, rows: np.ndarray) -> np.ndarray:
-        """Keep the mixtures of `rows`, its axes first, that are longest once whitened. Returns their squares."""
+        """Keep the longest whitened mixtures of `rows`, whose first are the axes. Returns their squares."""
         # Fewer samples than axes fill only the last few, and the rest need no work.
         rank, filled = self.axes.shape[1], min(self.axes.shape[1], self.counts[label])
         lengths, rows = np.zeros(rank, np.float32), rows[rank - filled :]

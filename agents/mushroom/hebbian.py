@@ -6,7 +6,7 @@ import numpy as np
 
 from kenyon.agents.kernels.readout import associate
 from kenyon.agents.mushroom.circuit import MAX_COUNT, Circuit
-from kenyon.agents.mushroom.recall import Recall, replayed_classes
+from kenyon.agents.mushroom.recall import Recall, replayed_classes, steps_after
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
 
@@ -28,9 +28,12 @@ class HebbianMushroomBody(Circuit):
 
     def learn(self, experience: ClassExperience) -> None:
         rates = float(self.potentiation), float(self.depression)
+        steps = steps_after(experience, self.seen, self.replay_steps, _REPLAY_BATCH)
         for codes, labels in self.encoded(experience):
             associate(self.readout.table, *codes, labels, *rates)
+        if not steps:
+            return
         rng = np.random.default_rng([self.seed, 1, experience.index])
         recall = Recall(self.readout, self.seen, self.winners, 0.0, rng)
-        for classes in replayed_classes(self.seen, self.replay_steps, _REPLAY_BATCH, rng):
+        for classes in replayed_classes(self.seen, steps, _REPLAY_BATCH, rng):
             associate(self.readout.table, *recall(classes), classes, *rates)

@@ -4,13 +4,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from kenyon.agents.mushroom.base import SAVING, FeatureAgent
+from kenyon.agents.mushroom.base import ENOUGH_SAMPLES, SAVING, FeatureAgent
 from kenyon.agents.mushroom.gaussians import ClassGaussians
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
 
 _SKEWED = 0.5  # ReLU features are near 1.5, and symmetric ones near 0
-_ENOUGH_FOR_SKEW = 8  # samples; with fewer, a sample's features stand in for one another
 
 
 def gain_control(x: np.ndarray, compression: float, inhibition: float) -> np.ndarray:
@@ -36,7 +35,7 @@ class MushroomBodyPlus(FeatureAgent):
 
     display_name: ClassVar = "Mushroom body plus"
     reference: ClassVar = "After Robinson et al., 2022"
-    saved: ClassVar = ("controls_gain",)
+    saved: ClassVar = (*FeatureAgent.saved, "controls_gain")
     remedy: ClassVar = "Lower rank, or use fewer features."
 
     compression: float = setting(3.0, "responses become arcsinh of this multiple, unless 0", ge=0, le=1000)
@@ -45,8 +44,7 @@ class MushroomBodyPlus(FeatureAgent):
     own_weight: float = setting(0.2, "the most that a class's covariance adds to the shared", ge=0, le=1000)
     ridge: float = setting(0.3, "added to the shared correlations' diagonal", ge=0, le=1000)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def build(self) -> None:
         self.memory = ClassGaussians(self.features, self.classes, self.rank, self.own_weight, self.ridge)
         # Gain control makes skewed features more Gaussian and others less, so the first samples decide.
         self.controls_gain = np.zeros(1, bool)
@@ -59,10 +57,9 @@ class MushroomBodyPlus(FeatureAgent):
     def learn(self, experience: ClassExperience) -> None:
         for x, y in experience.batches(self.chunk_size):
             if not self.memory.counts.any():
-                self.fit_scaling(x)
-                self.controls_gain[0] = is_skewed(
-                    self.rows(x) if len(x) >= _ENOUGH_FOR_SKEW else self.rows(x).T
-                )
+                self.calibrate(x)
+                first = self.rows(x)  # if they are few, a sample's features stand in for one another
+                self.controls_gain[0] = is_skewed(first if len(x) >= ENOUGH_SAMPLES else first.T)
             self.memory.add(self._controlled(self.rows(x)), y)
         if self.memory.counts.any():
             self.memory.settle()

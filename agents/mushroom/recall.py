@@ -6,9 +6,18 @@ import numpy as np
 
 from kenyon.agents.kernels.winners import Codes, compete
 from kenyon.agents.mushroom.synapses import Synapses
+from kenyon.envs.classes.stream import ClassExperience
 
 _NOISE_REACH = 7  # standard deviations; one draw in 10¹² goes further
 _CLASSES_AT_A_TIME = 16  # their weights then fit the processor's cache
+
+
+def steps_after(experience: ClassExperience, seen: np.ndarray, steps: int, batch_size: int) -> int:
+    """How many of its `steps` replay takes after `experience`. `seen` (classes,) marks those known before it.
+
+    Without a new class, it replays no more samples than came in, lest it drown a stream of small experiences.
+    """
+    return min(steps, len(experience) // batch_size) if seen[list(experience.classes)].all() else steps
 
 
 def replayed_classes(
@@ -16,12 +25,12 @@ def replayed_classes(
 ) -> Iterator[np.ndarray]:
     """For each step, a batch of labels drawn evenly from those that `seen` (classes,) marks."""
     known = np.flatnonzero(seen)
-    for _ in range(steps if len(known) else 0):
+    for _ in range(steps):
         yield known[rng.integers(len(known), size=batch_size)]
 
 
 class Recall:
-    """The winners of `feedback[:, class] + noise`, for one phase of replay of the classes `seen`.
+    """The winners of `feedback[:, class] + noise`, for one phase of replay of the `seen` classes.
 
     Replay strengthens a class's synapses only on its winners. So a cell whose bound is under today's
     weakest winner cannot win, and a shortlist gives the same code as a search of every cell.
@@ -31,7 +40,7 @@ class Recall:
         self, feedback: Synapses, seen: np.ndarray, winners: int, noise: float, rng: np.random.Generator
     ) -> None:
         self.feedback, self.winners, self.noise, self.rng = feedback, winners, np.float32(noise), rng
-        self.classes = 1 + np.flatnonzero(seen).max(initial=0)
+        self.classes = 1 + np.flatnonzero(seen).max()
         self._shortlist(2 * winners)
 
     def __call__(self, classes: np.ndarray) -> Codes:

@@ -11,7 +11,7 @@ from kenyon.agents.kernels.winners import Codes
 from kenyon.agents.mushroom.body import MushroomBody
 from kenyon.agents.mushroom.circuit import MAX_COUNT
 from kenyon.agents.mushroom.encoders import DenseEncoder
-from kenyon.agents.mushroom.recall import Recall, replayed_classes
+from kenyon.agents.mushroom.recall import Recall, replayed_classes, steps_after
 from kenyon.agents.mushroom.synapses import Synapses
 from kenyon.data.errors import UserError
 from kenyon.envs.classes.stream import ClassExperience
@@ -40,10 +40,13 @@ class ReplayMushroomBody(MushroomBody):
         return super().peak_bytes() + 16 * recalled * self.cells  # at worst every cell is a candidate
 
     def learn(self, experience: ClassExperience) -> None:
+        steps = steps_after(experience, self.seen, self.replay_steps, self.replay_batch_size)
         super().learn(experience)
+        if not steps:
+            return
         rng = np.random.default_rng([self.seed, 1, experience.index])
         recall = self._recall(rng)
-        for drawn in replayed_classes(self.seen, self.replay_steps, self.replay_batch_size, rng):
+        for drawn in replayed_classes(self.seen, steps, self.replay_batch_size, rng):
             # Without noise, a class drawn twice has one code, which is counted twice.
             classes, counts = (
                 (drawn, np.ones_like(drawn)) if self.noise else np.unique(drawn, return_counts=True)

@@ -28,7 +28,7 @@ class Synapses:
         return self.table[cells, classes[:, None]]
 
     def upper_bounds(self, classes: slice) -> np.ndarray:
-        """What each weight (cells, classes) stays under until its cell is active while its class is taught."""
+        """What each weight (cells, classes) stays under until its cell fires while its class is taught."""
         return self.table[:, classes]
 
     def arrays(self) -> dict[str, np.ndarray]:

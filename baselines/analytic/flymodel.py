@@ -18,8 +18,10 @@ class FlyModel(Circuit):
     learning_rate: float = setting(0.03, "how much an active synapse grows, up to its cap of 1", ge=0, le=1)
 
     def learn(self, experience: ClassExperience) -> None:
-        table = self.readout.table
         for codes, labels in self.encoded(experience):
-            synapses = codes.cells * np.int64(table.shape[1]) + labels[:, None]
-            np.add.at(table.ravel(), synapses.ravel(), self.learning_rate * codes.activity.ravel())
-        np.minimum(table, 1, out=table)  # weights never fall, so one cap at the end equals a cap at each step
+            synapses = codes.cells * np.int64(self.classes) + labels[:, None]
+            np.add.at(
+                self.readout.table.ravel(), synapses.ravel(), self.learning_rate * codes.activity.ravel()
+            )
+        # Weights never fall, so one cap at the end equals a cap at each step.
+        np.minimum(self.readout.table, 1, out=self.readout.table)
