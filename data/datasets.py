@@ -92,18 +92,24 @@ class Dataset:
         return hold_out_validation(self.train_y, self.test_y, self._digests, self.train_group)
 
 
-def load_dataset(source: Source, *, backbone: str | None = None, device: str = "cpu") -> Dataset:
+def load_dataset(
+    source: Source,
+    *,
+    backbone: str | None = None,
+    default_backbone: str = DEFAULT_BACKBONE,
+    device: str = "cpu",
+) -> Dataset:
     """Load a registered name, the `Path` of a folder or file, a `DataSet`, or arrays under an .npz's keys.
 
-    Images go through `backbone`, by default ResNet-18, on `device`. Features are used as they are,
+    Images go through `backbone`, or else `default_backbone`, on `device`. Features are used as they are,
     and refuse a `backbone` that did not make them.
     """
     samples = read_samples(source)
     if not samples.are_images:
         return _as_dataset(samples if backbone is None else check_made_by(samples, backbone))
-    if backbone == PIXELS:
+    if (backbone := backbone or default_backbone) == PIXELS:
         return _as_dataset(as_pixels(samples))
-    return _as_dataset(embedded(samples, backbone or DEFAULT_BACKBONE, device))
+    return _as_dataset(embedded(samples, backbone, device))
 
 
 def validation_split(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:

@@ -47,7 +47,7 @@ class StreamEnv(gym.Env[np.ndarray, Any]):
 
 
 class LockstepEnv(VectorEnv):
-    """Episodes that start and end together, seeded as `SyncVectorEnv`'s are, so both give the same samples."""
+    """Episodes that start and end together, seeded as `SyncVectorEnv`'s are, to give the same samples."""
 
     metadata = StreamEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
     reset_info: ClassVar[Info]

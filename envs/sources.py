@@ -40,3 +40,10 @@ class DataSettings(Settings):
             default_backbone=default_backbone or DEFAULT_BACKBONE,
             device=device,
         )
+
+
+def is_bundled(data_set: Any) -> bool:
+    """Whether an environment's own data comes with an installed package."""
+    from kenyon.data.datasets import DATA_SETS
+
+    return getattr(DATA_SETS.get(data_set) if isinstance(data_set, str) else data_set, "bundled", False)

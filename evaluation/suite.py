@@ -15,6 +15,7 @@ from kenyon.agents.loading import names_code
 from kenyon.agents.registry import agent_name, load_agent
 from kenyon.envs import UserError, unknown_name
 from kenyon.envs.catalogue import find_env
+from kenyon.envs.sources import is_bundled
 from kenyon.evaluation.running.identity import as_json
 from kenyon.evaluation.running.plan import DEFAULT_SEEDS, Request, env_defaults
 from kenyon.leaderboard.text import format_setting
@@ -142,7 +143,7 @@ def _overridden(items: list[Item], overrides: Overrides) -> list[Item]:
             agent_params |= those_in(overrides.agent_params, settings_of(load_agent(request.agent)))
         if overrides.env_params:
             known = env_defaults(request.env)
-            if find_env(request.env).parts.get("data_set") in bundled_data_sets():
+            if is_bundled(find_env(request.env).parts.get("data_set")):
                 del known["data"]  # in a mixed suite, --data is meant for the others
             env_params |= those_in(overrides.env_params, known)
         changed.append(

@@ -25,5 +25,6 @@ class DataSet:
     split: str = ""  # the official split, in words
     licence: str = ""
     citation: str = ""
+    bundled: bool = False  # it needs no download, so a suite's --data is not meant for it
     # Reads a user's copy in the publisher's own format, and returns None for any other path.
     read_official: Callable[[Path], Contents | None] | None = None

@@ -18,6 +18,7 @@ DIGITS = DataSet(
     source="sklearn.datasets.load_digits",
     checksum="bc7bd524cf895bc5",
     split="none: a fifth of each class is held out",
+    bundled=True,
     licence="CC BY 4.0",
     citation="E. Alpaydin and C. Kaynak, Optical Recognition of Handwritten Digits, "
     "UCI Machine Learning Repository, 1998",

@@ -69,7 +69,7 @@ class ClassExperience:
         return len(self._y)
 
     def batches(self, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """One shuffled pass, as fresh x (size, *shape) and y (size,). The first has the environment's order."""
+        """One shuffled pass, as fresh x (size, *shape) and y (size,). The first has the view's order."""
         size = checked_batch_size(size)
         order = np.arange(len(self)) if self._first_pass else self._rng.permutation(len(self))
         self._first_pass = False

@@ -21,7 +21,7 @@ def leans_on_batch(
 ) -> bool:
     """Ask again in other `batches` of row numbers, for about `seconds`, and compare with `answers`.
 
-    `ask(rows)` gives the answers to those rows, and `answers` (samples, ...) those that all of them first got.
+    `ask(rows)` gives the answers to those rows, and `answers` (samples, ...) those first given to all.
     """
     deadline, asked, again = time.perf_counter() + seconds, [], []
     for rows in batches:

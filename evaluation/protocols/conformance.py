@@ -76,7 +76,7 @@ class Conformance(ABC):
         return agent
 
     def keeps_learning(self, agent: Any) -> bool:
-        """Whether other samples leave a trace. The same question before and after settles any scratch array."""
+        """Whether other samples leave a trace. One question before and after settles scratch arrays."""
         self.ask(agent, self.questions)
         before = Weighing(agent).snapshot()
         self.ask(agent, self.shown[0])

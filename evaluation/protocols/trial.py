@@ -83,7 +83,7 @@ class Trial:
         self.memory = max(self.memory, weighing.totals(), key=lambda parts: sum(parts.values()))
         for name, kind in weighing.unweighable.items():
             self.unrank(
-                f"{name} holds a {kind}, which cannot be weighed. Keep its data in arrays, or give the object "
+                f"{name} holds a {kind}, which cannot be weighed. Keep its data in arrays, or give it "
                 "a __getstate__ that returns them."
             )
         return weighing

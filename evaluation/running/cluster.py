@@ -24,7 +24,7 @@ def run_on_cluster(jobs: Sequence[Job], scheduler: str) -> Finished:
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UserError(
-            f"No Dask scheduler answered at {scheduler}. Start one with `dask scheduler`, and give its address."
+            f"No Dask scheduler answered at {scheduler}. Start one with `dask scheduler`."
         ) from error
     with client:
         try:

@@ -1,4 +1,4 @@
-"""Running jobs in child processes, so that every seed starts afresh and a crash takes nothing else with it."""
+"""Running jobs in child processes, so that each seed starts afresh and a crash harms no other."""
 
 import importlib
 import io
@@ -40,7 +40,7 @@ def run_in_processes(
         while waiting or busy:
             while waiting and len(busy) < count:
                 job = jobs[index := waiting.popleft()]
-                # Built-in agents keep nothing between seeds, so they may share a process and its warm kernels.
+                # Built-in agents keep nothing between seeds, so they share a process and its kernels.
                 if idle and job.plan.is_built_in:
                     (child := idle.pop()).connection.send_bytes(cloudpickle.dumps(job))
                 else:
@@ -125,14 +125,14 @@ class _Child:
 
 
 def _can_fork(job: Job) -> bool:
-    """A fork takes milliseconds where a new interpreter takes seconds, but some runtimes do not survive one."""
+    """A fork takes milliseconds, and a new interpreter seconds. But some runtimes do not survive one."""
     torch = sys.modules.get("torch")
     uses_gpu = job.device != "cpu" or (torch is not None and torch.cuda.is_initialized())
     return sys.platform == "linux" and not uses_gpu and not {"jax", "tensorflow"} & sys.modules.keys()
 
 
 def _import_for_later_forks(names: list[str]) -> None:
-    """Libraries load parts of themselves on first use, which would cost each seed a second or more."""
+    """Libraries load parts of themselves on first use, which would cost each seed a second."""
     for name in names:
         if (package := name.partition(".")[0]) in sys.modules and is_library(package):
             with suppress(Exception), warnings.catch_warnings(action="ignore"):

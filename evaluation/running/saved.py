@@ -17,7 +17,7 @@ from kenyon.evaluation.running.identity import digest_of, file_digest
 from kenyon.leaderboard.schema import ClassRun, Run, SceneRun
 from kenyon.leaderboard.store import file_name
 
-# Of entries that are not complete yet, and of those that are. Both hold run keys, so they stay on this machine.
+# Of entries that are not complete yet, and of those that are. Their run keys stay on this machine.
 UNFINISHED, FINISHED = ".progress", ".finished"
 
 

@@ -61,7 +61,7 @@ class Job:
 
     @contextmanager
     def trial(self, report: Report) -> Iterator[Trial]:
-        """Call it only in a process of the job's own: it seeds the global generators and limits the threads."""
+        """Only for a process of the job's own: it seeds the global generators and limits the threads."""
         agent = self.plan.agent
 
         def build(observation_space: Any, action_space: Any) -> Any:

@@ -68,7 +68,7 @@ class ClassProtocol(Protocol):
         return dict(settings) | own.in_effect(len(self.dataset.classes))
 
     def fingerprint(self) -> str:
-        """A scenario's code is no setting, so what it gives stands for it: an edit then starts a new table."""
+        """A scenario's code is no setting, so its stream stands for it: an edit starts a new table."""
         if not self._has_own_scenario:
             return self.dataset.fingerprint
         rows = self.task.stream(0).shuffled(np.random.default_rng(0))
@@ -89,7 +89,7 @@ class ClassProtocol(Protocol):
     def unranked(self) -> str | None:
         copies, tested = self.dataset.overlap, len(self.dataset.test_y)
         if self.task.source.split == "test" and copies > MOST_OVERLAP * tested:
-            return f"{copies:,} of the {tested:,} test samples are also training samples. Take them out of one set."
+            return f"{copies:,} of {tested:,} test samples are also training samples. Remove the copies."
         return None
 
     def checks(self, trial: Trial) -> dict[str, Callable[[], None]]:
@@ -135,7 +135,7 @@ class ClassProtocol(Protocol):
             class_order=list(stream.class_names),
             # Bits pair entries sample by sample, so every seed must have tested the same samples.
             correct=pack_bits(answers.actions == answers.labels) if stream.tests_every_sample else None,
-            tested=len(answers.rows),
+            tested=len(answers.rows) if stream.tests_every_sample else None,
             seed=trial.seed,
             memory={},
         )
