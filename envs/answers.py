@@ -53,3 +53,8 @@ def actions_and_state(returned: Any) -> tuple[Any, Any]:
             f"act returned a {type(returned).__name__}, not a pair. End it with `return actions, state`."
         )
     return returned[0], returned[1]
+
+
+def stateless_answers(agent: Any, batch: np.ndarray, choices: int) -> np.ndarray:
+    """The agent's checked answers (samples,) to a batch that needs no state."""
+    return checked_actions(actions_and_state(agent.act(batch, None))[0], len(batch), choices)

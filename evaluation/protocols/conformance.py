@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,10 @@ from gymnasium import Space
 
 from kenyon.envs import UserError
 from kenyon.envs.answers import actions_and_state, checked_actions
+from kenyon.evaluation.measuring.conduct import ACT_LEARNS, LEANS_ON_BATCH, keeps_learning
 from kenyon.evaluation.measuring.optional_methods import can_resume, summary_of, weights_of
 from kenyon.evaluation.memory import Weighing
 from kenyon.evaluation.protocols.trial import Trial
-
-# A counter or a timer that act starts is no memory of test samples, and nor is a log of its calls.
-HARMLESS_BYTES, HARMLESS_BYTES_A_CALL = 64, 16
-
-ACT_LEARNS = (
-    "act learns from test samples. Store and update nothing in act; in torch, call model.eval() there, or "
-    "batch normalisation learns from them."
-)
-LEANS_ON_BATCH = (
-    "a sample got another answer in another batch. Answer each from its own values alone, without the "
-    "batch's statistics; in torch, call model.eval() in act."
-)
 
 
 class NotApplicable(Exception):
@@ -76,14 +66,9 @@ class Conformance(ABC):
         return agent
 
     def keeps_learning(self, agent: Any) -> bool:
-        """Whether other samples leave a trace. One question before and after settles scratch arrays."""
-        self.ask(agent, self.questions)
-        before = Weighing(agent).snapshot()
-        self.ask(agent, self.shown[0])
-        self.ask(agent, self.questions)
-        after = Weighing(agent).snapshot()
-        harmless = HARMLESS_BYTES + 2 * self.calls_a_batch * HARMLESS_BYTES_A_CALL
-        return after.checksum != before.checksum or after.size - before.size > harmless
+        return keeps_learning(
+            agent, partial(self.ask, agent), self.questions, self.shown[0], self.calls_a_batch
+        )
 
     def twins_differ(self, question: Callable[[Any], np.ndarray] | None = None) -> bool:
         """Twins are shown different samples, then asked the same. It catches what only a first batch sets."""

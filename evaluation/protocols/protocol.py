@@ -59,7 +59,7 @@ class Protocol(Settings):
                 raise UserError("Two runs of one seed came out different. Draw all randomness from `seed`.")
 
         def keeps_the_rules() -> None:
-            self.run(trial)
+            trial.weigh(self.run(trial).agent)
             if trial.unranked:
                 raise UserError(" ".join(trial.unranked))
 

@@ -12,6 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from kenyon.envs.answers import stateless_answers
+from kenyon.evaluation.measuring.conduct import (
+    ACT_LEARNS,
+    LEANS_ON_BATCH,
+    LEAST_ASKED,
+    alike_batches,
+    keeps_learning,
+    leans_on_batch,
+)
 from kenyon.evaluation.memory import Weighing
 
 Arrays = dict[str, np.ndarray]
@@ -87,6 +96,21 @@ class Trial:
                 "a __getstate__ that returns them."
             )
         return weighing
+
+    def ask(self, agent: Any, samples: np.ndarray, choices: int) -> np.ndarray:
+        """The agent's answers (samples,), each below `choices`, to a batch. Its conduct is checked too."""
+
+        def answers_to(rows: Any) -> np.ndarray:
+            return stateless_answers(agent, samples[rows].copy(), choices)
+
+        answers = answers_to(slice(None))
+        self.record(answers)
+        question, others = np.array_split(np.arange(len(samples))[: 2 * LEAST_ASKED], 2)
+        if len(others) and keeps_learning(agent, answers_to, question, others):
+            self.unrank(ACT_LEARNS)
+        if leans_on_batch(answers_to, answers, alike_batches(answers), seconds=0):
+            self.unrank(LEANS_ON_BATCH)
+        return answers
 
     def unrank(self, reason: str) -> None:
         """`reason` says what the agent did, and how to mend it."""

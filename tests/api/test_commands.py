@@ -10,7 +10,7 @@ import pytest
 
 from kenyon.agents.registry import BUILT_IN
 from kenyon.analysis.suites import named_suites
-from kenyon.envs.catalogue import ENVIRONMENTS
+from kenyon.envs.catalogue import environments
 
 RUN = ("run", "kenyon/SplitDigits-v0", "guess.py:Guess")
 OWN = ("run", "kenyon/ClassIncremental-v0", "guess.py:Guess", "--data")
@@ -28,9 +28,9 @@ def test_json_is_alone_on_standard_output(kenyon):
     assert json.loads(out)["seeds"] == [3, 5] and json.loads(out)["env"]["params"]["experiences"] == 2
 
 
-def test_fresh_runs_again(kenyon):
-    trained = ["learning" in kenyon(*RUN, *fresh)[2] for fresh in ((), (), ["--fresh"])]
-    assert trained == [True, False, True]
+def test_outside_code_is_reused_only_on_request(kenyon):
+    trained = ["learning" in kenyon(*RUN, *fresh)[2] for fresh in ((), (), ["--reuse"], ["--fresh"])]
+    assert trained == [True, True, False, True]
 
 
 def test_a_suite_reports_a_failure_and_finishes_the_rest(kenyon):
@@ -47,8 +47,8 @@ def test_the_traceback_is_there_on_request(kenyon):
 
 
 def test_list(kenyon):
-    assert all(name in kenyon("list")[1] for name in (*ENVIRONMENTS, *BUILT_IN))
-    assert "experiences  25" in kenyon("list", "kenyon/SplitCIFAR100-v0")[1]
+    assert all(name in kenyon("list")[1] for name in (*environments(), *BUILT_IN))
+    assert "experiences  25        Groups of classes" in kenyon("list", "kenyon/SplitCIFAR100-v0")[1]
     assert all("[[run]]" in kenyon("list", name)[1] for name in named_suites())
     assert "budget" in kenyon("list", "SceneDetection-v0")[1]
     assert (
@@ -70,7 +70,7 @@ def test_check_gives_its_verdict_as_a_status(kenyon):
         (("run", "CartPole-v1", "ncm"), "Unknown environment"),
         (("run", "ncm", "kenyon/SplitDigits-v0"), "Unknown environment"),
         (("run", "SplitDigits-v0", "nmc"), "Did you mean 'ncm'"),
-        (("run", "SceneDetection-v0", "guess.py:Guess"), "does not do scene tasks"),
+        (("run", "SceneDetection-v0", "guess.py:Guess"), "asks for scenes"),
         (("run", "SplitDigits-v0", "guess.py:Crash", "--seeds", "1"), "KeyError"),
         ((*RUN, "--set", "rul=1"), "Did you mean 'rule'"),
         ((*RUN, "--set", "rule"), "NAME=VALUE"),
@@ -98,7 +98,7 @@ def test_check_gives_its_verdict_as_a_status(kenyon):
         (("suite", "nan.npz"), "UTF-8"),
         (("list", "mb-repaly"), "Did you mean 'mb-replay'"),
         (("check", "missing.py:Agent"), "no file missing.py"),
-        (("check", "guess.py:Guess", "--env", "Familiarity-v0"), "does not do scene tasks"),
+        (("check", "guess.py:Guess", "--env", "Familiarity-v0"), "asks for scenes"),
         (("verify", "missing.json"), "no such file"),
         (("verify", "empty"), "not a valid entry"),
     ],

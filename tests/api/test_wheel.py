@@ -29,7 +29,7 @@ def test_the_wheel_is_whole_and_its_metrics_are_right(tmp_path):
         wheel.extractall(installed)
 
     script = """
-import sys, pytest, gymnasium, kenyon.evaluation.protocols.classes.metrics as metrics
+import sys, pytest, gymnasium, kenyon.leaderboard.schema as metrics
 assert metrics.__file__.startswith(sys.argv[1])
 gymnasium.make("kenyon:kenyon/SceneDetection-v0").reset()
 sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "test_metrics.py"]))

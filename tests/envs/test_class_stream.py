@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from kenyon.data.datasets import Dataset
 from kenyon.envs import UserError
+from kenyon.envs.classes.scenarios import ClassIncremental
 from kenyon.envs.classes.stream import ClassStream
 
 DIGITS = "kenyon/SplitDigits-v0"
@@ -34,7 +35,7 @@ def oracle(stream):
 @given(st.lists(st.integers(1, 9), min_size=2, max_size=12), st.integers(0, 2**32 - 1), st.data())
 def test_each_sample_comes_once_under_its_own_class(counts, seed, data):
     count = data.draw(st.integers(1, len(counts)))
-    stream = ClassStream(telling(counts), experiences=count, order_seed=seed)
+    stream = ClassStream(telling(counts), ClassIncremental(experiences=count), order_seed=seed)
     experiences = list(stream.experiences(seed))
     assert [label for experience in experiences for label in experience.classes] == list(range(len(counts)))
     assert np.ptp([len(experience.classes) for experience in experiences]) <= 1
@@ -90,7 +91,9 @@ def test_test_covers_the_experiences_seen_so_far():
 
 def test_each_pass_is_shuffled_anew_counted_and_the_agents_to_edit():
     drawn = Counter()
-    experience = next(ClassStream(telling([30, 30]), experiences=1).experiences(0, drawn=drawn))
+    experience = next(
+        ClassStream(telling([30, 30]), ClassIncremental(experiences=1)).experiences(0, drawn=drawn)
+    )
     first = [x.copy() for x, _ in experience.batches(16)]
     assert [len(x) for x in first] == [16, 16, 16, 12]
     for x, y in experience.batches(16):
@@ -104,7 +107,7 @@ def test_each_pass_is_shuffled_anew_counted_and_the_agents_to_edit():
 
 
 def test_starting_late_gives_the_same_later_experiences():
-    stream = ClassStream(telling([9] * 6), experiences=3)
+    stream = ClassStream(telling([9] * 6), ClassIncremental(experiences=3))
     unbroken, late = list(stream.experiences(1))[2], next(stream.experiences(1, start=2))
     for _ in range(2):
         assert np.array_equal(next(one_pass(unbroken)), next(one_pass(late)))
@@ -112,7 +115,7 @@ def test_starting_late_gives_the_same_later_experiences():
 
 @pytest.mark.parametrize("order", [[2, 0, 3, 1], ["class 2", "class 0", "class 3", "class 1"]])
 def test_a_listed_order_is_followed(order):
-    stream = ClassStream(telling([3] * 4), experiences=2, class_order=order, order_seed=9)
+    stream = ClassStream(telling([3] * 4), ClassIncremental(experiences=2), class_order=order, order_seed=9)
     assert stream.class_names == ("class 2", "class 0", "class 3", "class 1")
     assert set(next(one_pass(next(stream.experiences(0))))[:, 0]) == {2, 0}
 
@@ -126,7 +129,9 @@ def test_the_order_follows_its_seed_unless_it_is_natural():
 def test_validation_holds_out_the_same_training_samples_for_every_seed():
     held_out = []
     for seed in (0, 1):
-        stream = ClassStream(telling([50, 20, 2, 1]), experiences=1, order_seed=seed, split="validation")
+        stream = ClassStream(
+            telling([50, 20, 2, 1]), ClassIncremental(experiences=1), order_seed=seed, split="validation"
+        )
         x, trained_on = stream.test_set(0)[0], next(one_pass(next(stream.experiences(seed))))
         assert not x[:, 2].any() and np.bincount(x[:, 0].astype(int)).tolist() == [5, 2, 1]
         assert sorted([*x[:, 1], *trained_on[:, 1]]) == list(range(73))
@@ -167,8 +172,9 @@ def test_pixels_are_shown_as_floats(tmp_path):
     ],
 )
 def test_bad_settings_are_named(wrong, message):
+    arrays = {"train_x": np.eye(12), "train_y": [f"class {index % 4}" for index in range(12)]}
     with pytest.raises(UserError, match=message):
-        ClassStream(telling([3] * 4), **wrong)
+        gym.make("kenyon/ClassIncremental-v0", data=arrays, **wrong)
 
 
 @pytest.mark.parametrize("size", [0, -1, 2.5])
@@ -180,3 +186,40 @@ def test_a_bad_batch_size_is_named(size):
 def test_the_users_own_environment_asks_for_data():
     with pytest.raises(UserError, match="--data"):
         gym.make("kenyon/ClassIncremental-v0")
+
+
+@pytest.mark.parametrize("split", ["test", "validation"])
+def test_the_observation_space_tells_nothing_of_what_is_held_out(split):
+    dataset = telling([20, 20])
+    held_out = ClassStream(dataset, split=split).ask(lambda x: np.zeros(len(x), int), 2).rows
+    (dataset.test_x if split == "test" else dataset.train_x)[held_out, 2] = 1e6
+    assert ClassStream(dataset, split=split).observation_space.high.max() < 100
+
+
+def test_test_samples_pass_through_the_wrappers_and_teach_them_nothing():
+    env = gym.wrappers.NormalizeObservation(gym.wrappers.ReshapeObservation(gym.make(DIGITS), (8, 8)))
+    env.reset(seed=0)
+    for _ in range(50):
+        env.step(0)
+    mean, deviation, shown = env.obs_rms.mean.copy(), np.sqrt(env.obs_rms.var + env.epsilon), []
+    env.unwrapped.test(lambda x: shown.append(x) or np.zeros(len(x), int))
+    expected = (env.unwrapped.stream.test_set(0)[0].reshape(-1, 8, 8) - mean) / deviation
+    np.testing.assert_allclose(np.sort(shown[0], 0), np.sort(expected, 0), rtol=1e-5)
+    assert np.array_equal(env.obs_rms.mean, mean) and env.update_running_mean
+
+
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync"])
+def test_vector_wrappers_are_followed_too(mode):
+    envs = gym.wrappers.vector.TransformObservation(gym.make_vec(DIGITS, 7, mode), lambda x: x + 100)
+    envs.reset(seed=0)
+    envs.step(np.zeros(7, int))
+    inner, shown = getattr(envs.unwrapped, "envs", [envs])[0].unwrapped, []
+    inner.test(lambda x: shown.append(x) or np.zeros(len(x), int))
+    assert shown[0].min() == 100 and len(shown[0]) == inner.stream.test_sizes[0]
+
+
+def test_a_wrapper_that_joins_samples_is_named():
+    env = gym.wrappers.FrameStackObservation(gym.make(DIGITS), 2)
+    env.reset(seed=0)
+    with pytest.raises(UserError, match="FrameStackObservation"):
+        env.unwrapped.test(lambda x: x)

@@ -13,7 +13,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from kenyon.envs import UserError
-from kenyon.envs.catalogue import ENVIRONMENTS
+from kenyon.envs.catalogue import BUILT_IN, find_env
+
+ENVIRONMENTS = {name: find_env(name) for name in sorted(BUILT_IN)}
 
 
 @pytest.fixture(scope="module")
@@ -26,9 +28,9 @@ def features(tmp_path_factory):
 
 
 def small_settings(env_id, features):
-    kwargs = ENVIRONMENTS[env_id].kwargs
-    settings = {"interval": 2, "scenes": 12} if "variant" in kwargs else {}
-    return settings | ({"data": features} if "builtin" in kwargs or kwargs["variant"] == "images" else {})
+    env = ENVIRONMENTS[env_id]
+    settings = {} if env.has_classes else {"interval": 2, "scenes": 12}
+    return settings | ({"data": features} if env.has_classes or "data_set" in env.parts else {})
 
 
 @pytest.fixture(params=ENVIRONMENTS)
@@ -154,6 +156,37 @@ def test_misuse_is_refused(make, make_vec):
         make(nonsense=1)
 
 
+@pytest.mark.parametrize("action", [0.9, -0.5, "1", None, [0, 1], np.nan])
+def test_an_action_that_is_no_whole_number_is_refused(action, make):
+    env = make()
+    env.reset(seed=0)
+    with pytest.raises(UserError):
+        env.step(action)
+
+
+def test_a_step_limit_truncates_as_in_sync_vector_env(make_vec):
+    native, sync = make_vec(2, max_episode_steps=7), make_vec(2, "sync", max_episode_steps=7)
+    native.reset(seed=0), sync.reset(seed=0)
+    steps = [(native.step(np.zeros(2, int)), sync.step(np.zeros(2, int))) for _ in range(16)]
+    assert all(data_equivalence(ours, theirs, exact=True) for ours, theirs in steps)
+    assert [index for index, (ours, _) in enumerate(steps) if ours[3].all()] == [6, 14]
+
+
+def test_rendering_before_a_reset_asks_for_one(make_vec):
+    with pytest.raises(gym.error.ResetNeeded):
+        make_vec(2, render_mode="rgb_array").render()
+
+
+def test_wrappers_can_read_the_length_of_an_episode(make):
+    steps = episode(gym.wrappers.TimeAwareObservation(make(), normalize_time=True), 0)
+    assert (steps[0][0][-1], steps[-1][0][-1]) == (0, 1)
+
+
+def test_what_gymnasium_writes_into_the_metadata_stays_with_one_environment(make, make_vec):
+    make().unwrapped.metadata["autoreset_mode"] = make_vec(2).metadata["mark"] = "mine"
+    assert "mine" not in [*make().metadata.values(), *make_vec(2).metadata.values()]
+
+
 # A change in one of these changes results, and so needs a new version of the environment's id.
 PINNED = {
     "kenyon/SplitCIFAR100-v0": "0d380cf23d3b7bb0",
@@ -163,7 +196,7 @@ PINNED = {
 }
 
 
-@pytest.mark.parametrize("name", [name for name, env in ENVIRONMENTS.items() if env.task == "classes"])
+@pytest.mark.parametrize("name", [name for name, env in ENVIRONMENTS.items() if env.has_classes])
 def test_class_streams_are_pinned(name, features):
     env = gym.make(name, data=None if "Digits" in name else features)
     assert digest(episode(env, 0)) == PINNED[name]

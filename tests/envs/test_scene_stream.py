@@ -7,7 +7,7 @@ import pytest
 
 from kenyon.envs import UserError
 from kenyon.envs.scenes.stream import SceneExperience
-from kenyon.envs.scenes.variants import open_streams
+from kenyon.envs.scenes.settings import SceneTask
 
 
 def scenes_of(variant, episodes=40, seed=0, **settings):

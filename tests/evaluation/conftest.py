@@ -72,5 +72,10 @@ def evaluate(blobs):
 @pytest.fixture(scope="session")
 def figures():
     """All of an entry that must repeat."""
-    varying = {"metrics": {"seconds"}, "runs": {"__all__": {"cpu_seconds", "weights"}}, "provenance": True}
+    varying = {
+        "metrics": {"seconds"},
+        "runs": {"__all__": {"cpu_seconds", "weights", "provenance"}},
+        "provenance": True,
+    }
+    varying["suite_runs"] = True
     return lambda entry: entry.model_dump(exclude=varying)

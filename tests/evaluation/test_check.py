@@ -73,7 +73,7 @@ def on_blobs(agent_file, blobs):
 
 
 def test_a_sound_agent_passes_every_check(on_blobs):
-    assert [finding.verdict for finding in on_blobs("pass")["ClassIncremental-v0"]] == ["ok"] * 5
+    assert [finding.verdict for finding in on_blobs("pass")["ClassIncremental-v0"]] == ["ok"] * 6
 
 
 @pytest.mark.parametrize(

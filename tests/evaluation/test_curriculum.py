@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kenyon.evaluation.protocols.scenes.curriculum import Ladder, confirmed, first_look, has_streak
+from kenyon.evaluation.protocols.scenes.curriculum import Curriculum, confirmed, has_streak, passes_screening
 
 
 def coin_flips(accuracy, scene_count, seed=0, log=None):
@@ -16,21 +16,21 @@ def coin_flips(accuracy, scene_count, seed=0, log=None):
 
 
 @pytest.mark.parametrize("capacity", [0, 1, 2, 3, 7, 64, 65, 300, 511, 512, 900])
-def test_the_ladder_finds_a_fixed_capacity_in_few_rounds(capacity):
-    ladder, rounds = Ladder(passed=0, level=1, top=512), 0
-    while ladder.passed < 512 and not ladder.failures:
-        ladder.climb() if ladder.level <= capacity else ladder.slip()
+def test_the_curriculum_finds_a_fixed_capacity_in_few_rounds(capacity):
+    curriculum, rounds = Curriculum(passed=0, level=1, top=512), 0
+    while curriculum.passed < 512 and not curriculum.failures:
+        curriculum.record_pass() if curriculum.level <= capacity else curriculum.record_failure()
         rounds += 1
-    assert ladder.passed == min(capacity, 512)
+    assert curriculum.passed == min(capacity, 512)
     assert rounds <= 20
 
 
 def test_levels_that_take_training_are_climbed_one_by_one():
-    ladder, levels = Ladder(passed=0, level=1, top=512), []
+    curriculum, levels = Curriculum(passed=0, level=1, top=512), []
     for _ in range(6):
-        levels.append(ladder.level)
-        ladder.slip()
-        ladder.climb()
+        levels.append(curriculum.level)
+        curriculum.record_failure()
+        curriculum.record_pass()
     assert levels == [1, 2, 3, 4, 5, 6]
 
 
@@ -44,7 +44,7 @@ def test_confirmations_double_from_twenty_thousand_scenes():
 @pytest.mark.parametrize(("accuracy", "passes"), [(0.98, 0), (0.9875, 0), (0.996, 200)])
 def test_the_strict_rule_tells_near_misses_from_passes(accuracy, passes):
     plays = [coin_flips(accuracy, 100, seed) for seed in range(200)]
-    assert sum(first_look(play, 100, 0) and confirmed(play, 100, 0) for play in plays) == passes
+    assert sum(passes_screening(play, 100, 0) and confirmed(play, 100, 0) for play in plays) == passes
 
 
 def test_exactly_99_percent_passes():

@@ -6,11 +6,14 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import NearestCentroid
 
 import kenyon
 from kenyon.cli import main
 from kenyon.envs import UserError
+from kenyon.envs.classes.gym_env import ClassEnv
+from kenyon.evaluation.protocols.classes.balanced_accuracy import balanced_accuracy
 from kenyon.leaderboard.store import read_entries
 
 
@@ -71,12 +74,10 @@ def test_uneven_classes_and_a_class_of_one_sample(agent_file, evaluate, tmp_path
 
 
 def test_the_agent_gets_its_seed_device_and_one_thread(evaluate):
-    seen = []
-
     class Spy:
         def __init__(self, observation_space, action_space, *, seed, device="none"):
             draws = np.random.random(), torch.rand(1).item()  # noqa: NPY002
-            seen.append((seed, device, torch.get_num_threads(), *draws))
+            self.seen = seed, device == "cpu", torch.get_num_threads(), *draws
 
         def learn(self, experience):
             pass
@@ -84,14 +85,16 @@ def test_the_agent_gets_its_seed_device_and_one_thread(evaluate):
         def act(self, observations, state):
             return torch.zeros(len(observations), dtype=torch.int64), state
 
+        def summary(self):
+            return dict(enumerate(self.seen))
+
     threads = torch.get_num_threads()
-    evaluate(Spy, [3])
-    evaluate(Spy, [3], threads=3)
+    seen = [tuple(evaluate(Spy, [3], threads=count).runs[0].summary.values()) for count in (1, 3)]
     draws = (
         np.random.RandomState(3).random(),
         torch.rand(1, generator=torch.Generator().manual_seed(3)).item(),
     )
-    assert seen == [(3, "cpu", 1, *draws), (3, "cpu", 3, *draws)]
+    assert seen == [(3, 1, 1, *draws), (3, 1, 3, *draws)]
     assert torch.get_num_threads() == threads
 
 
@@ -162,6 +165,41 @@ def test_defaults_of_any_kind_are_recorded(agent_file, evaluate):
         "dtype": "torch.bfloat16",
         "activation": "tanh",
     }
+
+
+@pytest.mark.parametrize("env", [ClassEnv, None, 5])
+def test_an_environment_that_is_no_id_is_refused(env):
+    with pytest.raises(UserError, match="register_env"):
+        kenyon.evaluate(env, "ncm")
+
+
+def test_a_thousand_experiences_make_an_entry(agent_file, tmp_path):
+    x, y = np.arange(2000.0)[:, None], np.arange(2000) // 2
+    agent = agent_file(
+        "class Agent(Means):\n  def act(self, x, state): return x[:, 0].astype(int) // 2, state"
+    )
+    settings = {"data": {"train_x": x, "train_y": y}, "experiences": 1000, "class_order": "natural"}
+    entry = kenyon.evaluate("ClassIncremental-v0", agent, 5, env_params=settings, out=tmp_path / "out")
+    assert read_entries(tmp_path / "out") == ([entry], []) and entry.score.mean == 1
+
+
+def test_other_data_is_not_taken_for_the_environments_own(evaluate, blobs):
+    settings = {"data": blobs, "experiences": 1}
+    noise = kenyon.evaluate("SplitCIFAR100-v0", "ncm", 1, env_params=settings)
+    assert noise.env.other_data and not noise.env.references and not evaluate("ncm").env.other_data
+
+
+@pytest.mark.parametrize(("copies", "ranked"), [(2, True), (100, False)])
+def test_test_samples_that_were_trained_on_are_counted(copies, ranked, evaluate, blobs, capsys):
+    data = dict(np.load(blobs))
+    data["test_x"][:copies] = data["train_x"][:copies]
+    entry = evaluate("ncm", env_params={"data": data}, progress=True)
+    assert f"a copy of {copies} of the test" in capsys.readouterr().err and (entry.unranked is None) == ranked
+
+
+def test_balanced_accuracy_is_scikit_learns():
+    labels, answers = np.random.default_rng(0).choice([0, 1, 3], (2, 200), p=[0.7, 0.2, 0.1])
+    assert balanced_accuracy(labels, answers) == pytest.approx(balanced_accuracy_score(labels, answers))
 
 
 def test_a_trivial_agent_on_real_cifar(real_data, agent_file):

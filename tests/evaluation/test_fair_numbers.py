@@ -1,5 +1,6 @@
 """Agents with the mistakes that inflate a score: each is weighed, neutralised or refused."""
 
+import numpy as np
 import pytest
 
 from kenyon.envs import UserError
@@ -149,3 +150,80 @@ def test_malformed_answers_are_refused_and_leave_no_entry(returned, message, age
             out=tmp_path / "out",
         )
     assert not list((tmp_path / "out").iterdir())
+
+
+RULE_BREAKERS = {
+    "batch statistics": (
+        "another batch",
+        "def act(self, x, state): return super().act(x - x.mean(0), state)",
+    ),
+    "batch statistics and noise": (
+        "another batch",
+        "def act(self, x, state): return super().act(x - x.mean(0) + 0.2 * np.random.randn(*x.shape), state)",
+    ),
+    "needing a large batch": (
+        "another batch",
+        "def act(self, x, state): x[60]; return super().act(x, state)",
+    ),
+    "keeping test samples": (
+        "act learns",
+        "seen = ()\n  def act(self, x, state): self.seen += (x.tolist(),); return super().act(x, state)",
+    ),
+    "keeping each new test sample in a global": (
+        "act learns",
+        "def act(self, x, state): SEEN.update(map(bytes, x)); return super().act(x, state)\nSEEN = set()",
+    ),
+    "a running mean": (
+        "act learns",
+        "def act(self, x, state): self.means += 1e-9 * x.mean(0); return super().act(x, state)",
+    ),
+    "calibrating on the first test batch": (
+        "act learns",
+        "centre = None\n  def act(self, x, state):\n"
+        "    self.centre = x.mean(0) if self.centre is None else self.centre\n"
+        "    return super().act(x - self.centre, state)",
+    ),
+    "a database": (
+        "cannot be weighed",
+        "def before(self, e): import sqlite3; self.db = sqlite3.connect(':memory:')",
+    ),
+}
+
+HARMLESS = {
+    "guessing": "def act(self, x, state): return np.random.randint(10, size=len(x)), state",
+    "noise": "rng = np.random.default_rng(0)\n"
+    "  def act(self, x, state): return super().act(x + 0.1 * self.rng.normal(size=x.shape), state)",
+    "a scratch array": "def act(self, x, state): self.kept = x * 1; return super().act(self.kept, state)",
+    "a log of calls": "log = []\n"
+    "  def act(self, x, state): self.log.append(time.time()); return super().act(x, state)",
+    "a lazy fit": "def before(self, experience): self.fit = None\n  def act(self, x, state):\n"
+    "    self.fit = self.means * 2 if self.fit is None else self.fit\n    return super().act(x, state)",
+}
+
+
+@pytest.mark.parametrize(("cause", "body"), RULE_BREAKERS.values(), ids=RULE_BREAKERS)
+def test_an_agent_that_breaks_a_rule_is_unranked_and_told_why(cause, body, agent_file, evaluate):
+    assert cause in evaluate(agent_file(f"class Agent(Means):\n  {body}")).unranked
+
+
+@pytest.mark.parametrize("body", HARMLESS.values(), ids=HARMLESS)
+def test_what_is_harmless_keeps_its_rank(body, agent_file, evaluate):
+    assert evaluate(agent_file(f"class Agent(Means):\n  {body}"), 5).unranked is None
+
+
+@pytest.mark.parametrize("tracks", [True, False])
+def test_a_batch_norm_left_in_training_mode_is_caught(tracks, agent_file, evaluate):
+    code = f"""
+        import torch
+        class Agent(Means):
+            norm = torch.nn.BatchNorm1d(16, affine=False, track_running_stats={tracks})
+            def act(self, x, state): return super().act(2 * self.norm(torch.from_numpy(x)).numpy(), state)
+        """
+    assert "model.eval()" in evaluate(agent_file(code)).unranked
+
+
+def test_batch_statistics_are_caught_on_a_test_set_of_a_few_samples(agent_file, evaluate):
+    y = np.arange(60) % 2
+    data = {"train_x": 4 * y[:, None] + np.random.default_rng(0).normal(size=(60, 4)), "train_y": y}
+    code = "class Agent(Means):\n  def act(self, x, state): return super().act(x - x.mean(0) + 2, state)"
+    assert "another batch" in evaluate(agent_file(code), env_params={"data": data}).unranked

@@ -2,15 +2,26 @@ import array
 import collections
 import io
 import logging
+import threading
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
+import numba
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
+import scipy.spatial
+import scipy.special
 import torch
+from PIL import Image
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import SGDClassifier
+from sklearn.neighbors import BallTree, KDTree, KNeighborsClassifier
+from sklearn.svm import SVC
 
-from kenyon.evaluation.memory import weigh
+from kenyon.evaluation.memory import Weighing, weigh
 
 
 def total(holder):
@@ -80,6 +91,32 @@ def suspended(values):
 def test_data_weighs_the_same_however_it_is_held(hide):
     values = np.random.default_rng(0).random(6000)
     assert total(SimpleNamespace(kept=hide(values))) == pytest.approx(48_000, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "hide",
+    [
+        KDTree,
+        BallTree,
+        scipy.spatial.cKDTree,
+        lambda x: KNeighborsClassifier(algorithm="kd_tree").fit(x, np.arange(len(x)) % 2),
+        lambda x: numba.typed.List(list(x.copy())),
+        pd.DataFrame,
+        lambda x: Image.fromarray(x.view(np.uint8).copy()).convert("P"),
+    ],
+)
+def test_compiled_objects_are_weighed_or_named(hide):
+    values = np.random.default_rng(0).random((1500, 64))
+    weighing = Weighing(SimpleNamespace(kept=hide(values)))
+    assert weighing.unweighable or 1 <= weighing.totals()["kept"] / values.nbytes < 1.3
+    assert bool(weighing.unweighable) == isinstance(hide(values), Image.Image)
+
+
+def test_ordinary_tools_are_not_called_unweighable():
+    x, y = np.random.default_rng(0).random((50, 4)), np.arange(50) % 2
+    models = [model.fit(x, y) for model in (SGDClassifier(), RandomForestClassifier(3), SVC())]
+    others = [np.random.default_rng(0), torch.Generator(), threading.Lock(), scipy.special.expit, Path()]
+    assert not Weighing(SimpleNamespace(tools=[*models, *others, pd.Series(y, y.astype(str))])).unweighable
 
 
 def test_slots_and_cycles():

@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 
-from kenyon.evaluation.protocols.classes.metrics import matrix_metrics
+from kenyon.leaderboard.schema import ClassRun
+
+
+def matrix_metrics(matrix, test_sizes):
+    return ClassRun.of(matrix, test_sizes, seed=0, memory={}, class_order=[]).matrix_metrics()
 
 
 def test_two_experiences_by_hand():

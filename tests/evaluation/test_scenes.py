@@ -1,3 +1,5 @@
+import os
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -56,7 +58,7 @@ def test_budget_counts_the_frames_drawn_and_patience_the_rounds():
 
 def test_four_failed_confirmations_end_the_run(monkeypatch):
     monkeypatch.setattr("kenyon.evaluation.protocols.scenes.protocol.confirmed", lambda *_: False)
-    monkeypatch.setattr("kenyon.evaluation.protocols.scenes.protocol.first_look", lambda *_: True)
+    monkeypatch.setattr("kenyon.evaluation.protocols.scenes.protocol.passes_screening", lambda *_: True)
     entry = run(Ring, {"draws": 1})
     assert (entry.score.mean, entry.metrics["frames_trained"].mean) == (0, 4000)
     assert entry.runs[0].ended_by == "confirmations"
@@ -67,26 +69,62 @@ def test_a_larger_budget_than_the_default_is_unranked():
 
 
 class Spy(Ring):
-    trained: ClassVar = set()
-    tested: ClassVar = set()
+    def __init__(self, *spaces, seed, folder: str):
+        super().__init__(*spaces, seed=seed)
+        self.folder = folder
+
+    def log(self, name, frames):
+        with Path(self.folder, name).open("a") as file:
+            print(*(frame.tobytes().hex() for frame in frames), file=file)
 
     def learn(self, experience):
         self.interval = experience.interval
-        self.trained.update(frame.tobytes() for frame in next(experience.batches(50))[0][:, 0])
+        self.log("trained", next(experience.batches(50))[0][:, 0])
 
     def act(self, observations, state):
         assert observations.base is None, "a view would lead to the frames to come"
         if state is None:
-            self.tested.update(frame.tobytes() for frame in observations)
+            self.log("tested", observations)
         answer = super().act(observations, state)
         observations[:] = 0
         return answer
 
 
-def test_tests_share_no_episode_with_training_and_hand_out_private_frames():
-    assert run(Spy, max_interval=2).score.mean == 2
-    assert len(Spy.trained) == 100 and len(Spy.tested) > 1000
-    assert not Spy.trained & Spy.tested
+def test_tests_share_no_episode_with_training_and_hand_out_private_frames(tmp_path):
+    assert run(Spy, {"folder": tmp_path}, max_interval=2).score.mean == 2
+    trained, tested = (set((tmp_path / name).read_text().split()) for name in ("trained", "tested"))
+    assert len(trained) == 100 and len(tested) > 1000
+    assert not trained & tested
+
+
+class Brittle(Ring):
+    """Training beyond its capacity ruins it for good."""
+
+    def learn(self, experience):
+        self.interval = experience.interval
+        self.capacity = self.capacity if self.interval <= self.capacity else 1
+
+
+def test_after_a_failed_jump_an_agent_goes_on_from_the_level_that_it_passed():
+    assert run(Brittle, {"capacity": 6}).score.mean == 6
+
+
+class Adapting(Ring):
+    total = np.zeros(40)
+
+    def act(self, observations, state):
+        self.total = self.total + observations.sum(0)
+        return super().act(observations, state)
+
+
+class Centring(Ring):
+    def act(self, observations, state):
+        return (observations[:, 0] + observations[:, 1] > (observations[:, 0].mean() * 4)).astype(int), None
+
+
+@pytest.mark.parametrize(("agent", "cause"), [(Adapting, "act learns"), (Centring, "another batch")])
+def test_an_agent_that_learns_in_act_or_joins_streams_is_unranked(agent, cause):
+    assert cause in run(agent, max_interval=2).unranked
 
 
 class OnItself(Ring):
@@ -162,33 +200,31 @@ def test_bad_settings_are_named(settings, message):
 
 
 class Fragile(Plastic):
-    trouble = None
-
     def learn(self, experience):
-        if experience.interval > 1 and Fragile.trouble == "interrupt":
+        if experience.interval > 1 and os.environ["TROUBLE"] == "interrupt":
             raise KeyboardInterrupt
-        if experience.interval > 1 and Fragile.trouble == "nan":
+        if experience.interval > 1 and os.environ["TROUBLE"] == "nan":
             self.working.readout[0].bias.data.fill_(np.nan)
-        Fragile.rounds.append(experience.index)
+        print("round", experience.index)
         super().learn(experience)
 
 
 def train_fragile(monkeypatch, trouble, out):
-    monkeypatch.setattr(Fragile, "trouble", trouble)
-    monkeypatch.setattr(Fragile, "rounds", [], raising=False)
+    monkeypatch.setenv("TROUBLE", trouble)
     return run(Fragile, {"network": "A", "size": 48, "lr": 0.02}, out, budget=1_200_000, max_interval=3)
 
 
-def test_an_interrupted_run_goes_on_from_its_last_level_to_the_same_weights(monkeypatch, tmp_path):
-    whole = train_fragile(monkeypatch, None, tmp_path / "whole")
+def test_an_interrupted_run_goes_on_from_its_last_level_to_the_same_weights(monkeypatch, tmp_path, capsys):
+    whole = train_fragile(monkeypatch, "none", tmp_path / "whole")
+    rounds = capsys.readouterr().out.splitlines()
     with pytest.raises(KeyboardInterrupt):
         train_fragile(monkeypatch, "interrupt", tmp_path / "broken")
-    resumed = train_fragile(monkeypatch, None, tmp_path / "broken")
-    assert Fragile.rounds[0] > 0
-    assert whole.score.mean > 1
-    assert resumed.runs[0].model_dump(exclude={"cpu_seconds"}) == whole.runs[0].model_dump(
-        exclude={"cpu_seconds"}
-    )
+    done = len(capsys.readouterr().out.splitlines())
+    resumed = train_fragile(monkeypatch, "none", tmp_path / "broken")
+    assert capsys.readouterr().out.splitlines() == rounds[: min(done, 2)] + rounds[done:]
+    assert whole.score.mean > 1 and done
+    varying = {"cpu_seconds", "provenance"}
+    assert resumed.runs[0].model_dump(exclude=varying) == whole.runs[0].model_dump(exclude=varying)
     name = whole.runs[0].weights
     assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
 

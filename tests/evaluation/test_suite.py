@@ -1,10 +1,10 @@
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from kenyon.analysis.suites import named_suites, report_of
 from kenyon.envs import UserError
+from kenyon.envs.scenes.settings import SceneTask
 from kenyon.evaluation.running.options import Options
 from kenyon.evaluation.running.runner import Runner
 from kenyon.evaluation.suite import Overrides, read_suite, suite_items
@@ -12,6 +12,12 @@ from kenyon.evaluation.sweep import run_suite
 from kenyon.leaderboard.store import read_entries
 
 RUN = '[[run]]\nenv = "kenyon/ClassIncremental-v0"\nagent = "my agent.py:Agent"\n'
+CONSTANT_ON_SCENES = """
+class Agent:
+    def __init__(self, *spaces, seed, answer=1): self.answer = answer
+    def learn(self, experience): pass
+    def act(self, x, state): return [self.answer] * len(x), state
+"""
 
 
 @pytest.fixture
@@ -20,9 +26,10 @@ def suite(tmp_path, blobs, agent_file):
 
     def run(text, **overrides):
         (tmp_path / "suite.toml").write_text(text)
+        options = Options(tmp_path / "out", reuse=overrides.pop("reuse", False))
         overrides = Overrides(**{"env_params": {"data": blobs}} | overrides)
-        items = suite_items(read_suite(tmp_path / "suite.toml"), tmp_path, overrides)
-        return run_suite(items, Runner(Options(tmp_path / "out")))
+        items = suite_items(tmp_path / "suite.toml", overrides)
+        return run_suite(items, Runner(options))
 
     return run
 
@@ -61,20 +68,52 @@ def test_a_sweep_chooses_on_validation_and_tests_only_the_winner(suite, agent_fi
 
 def test_scenes_are_tuned_on_seeds_of_their_own(suite, tmp_path):
     run = '[[run]]\nenv = "Familiarity-v0"\nagent = "scene.py:Agent"\nseeds = 1\ntune.answer = [1, 0]'
-    (tmp_path / "scene.py").write_text(
-        "class Agent:\n  def __init__(self, *spaces, seed, answer=1): self.answer = answer\n"
-        "  def learn(self, experience): pass\n  def act(self, x, state): return [self.answer] * len(x), state"
-    )
+    (tmp_path / "scene.py").write_text(CONSTANT_ON_SCENES)
     [entry] = suite(run, env_params={}).entries
     assert (entry.agent.params, entry.seeds) == ({"answer": 0}, [0])
     assert [tried.seeds for tried in read_entries(tmp_path / "out" / ".validation")[0]] == [[10**6]] * 2
 
 
+@pytest.mark.parametrize("key", ["grid", "tune"])
+def test_files_of_one_name_are_two_candidates(key, suite, agent_file, tmp_path):
+    agent_file("""
+        class Agent(Means):
+            def __init__(self, *spaces, ckpt, seed):
+                super().__init__(*spaces, seed=seed, jitter=float(open(ckpt).read()))
+            def summary(self): return {"jitter": self.jitter}
+        """)
+    for folder, jitter in {"a": 9, "b": 0, "c": 5}.items():
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "best.pt").write_text(str(jitter))
+    entries = suite(f"seeds = 1\n{RUN}{key}.ckpt = {[str(tmp_path / f / 'best.pt') for f in 'abc']}").entries
+    assert [entry.runs[0].summary["jitter"] for entry in entries] == ([9, 0, 5] if key == "grid" else [0])
+    assert len({entry.agent.params["ckpt"] for entry in entries}) == len(entries)
+    assert tmp_path.name not in entries[0].model_dump_json()
+
+
+def test_images_for_familiarity_are_tuned_on_without_a_test_image(suite, tmp_path):
+    x, y = np.random.default_rng(0).normal(size=(1300, 8)), np.arange(1300) % 2
+    np.savez(tmp_path / "images.npz", train_x=x[100:], train_y=y[100:], test_x=x[:100], test_y=y[:100])
+    settings = {"data": tmp_path / "images.npz", "frame_size": 8, "max_interval": 1}
+    (tmp_path / "scene.py").write_text(CONSTANT_ON_SCENES)
+    run = '[[run]]\nenv = "ImageFamiliarity-v0"\nagent = "scene.py:Agent"\nseeds = 1\ntune.answer = [0]'
+    suite(run, env_params=settings)
+    [tried] = read_entries(tmp_path / "out" / ".validation")[0]
+    task = SceneTask("cifar100", settings={"data": settings["data"], "frame_size": 8, "split": "validation"})
+    assert tried.is_validation and (len(task.train.pictures), len(task.test.pictures)) == (1080, 120)
+
+
+def test_an_entry_bears_the_names_of_the_runs_that_asked_for_it(suite):
+    [entry] = suite(f"{RUN}{RUN}set.jitter = 0.5", seeds=1, agent_params={"jitter": 2}).entries
+    name = "suite: ClassIncremental-v0 my agent.py:Agent"
+    assert entry.suite_runs == [name, f"{name} jitter=0.5"]
+
+
 def test_a_second_run_trains_nothing(suite, monkeypatch):
     text = f"{RUN}tune.jitter = [0, 3]\n{RUN}"
     first = suite(text)
-    monkeypatch.setattr("kenyon.evaluation.protocols.classes.protocol.ClassTask.run", None)
-    assert suite(text) == first and len(first.entries) == 2
+    monkeypatch.setattr("kenyon.evaluation.protocols.classes.protocol.ClassProtocol.run", None)
+    assert suite(text, reuse=True) == first and len(first.entries) == 2
 
 
 def test_overrides_apply_where_they_can(suite):
@@ -125,4 +164,4 @@ def test_a_suite_saved_on_windows(tmp_path):
 @pytest.mark.parametrize("name", named_suites())
 def test_each_named_suite_reads_and_has_a_report(name):
     suite = read_suite(named_suites()[name])
-    assert suite.description and suite_items(suite, Path(), Overrides()) and callable(report_of(name))
+    assert suite.description and suite_items(named_suites()[name], Overrides()) and callable(report_of(name))

@@ -1,17 +1,14 @@
 """How an agent is taught and questioned to check its conduct on a stream of labelled samples."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from kenyon.envs.answers import actions_and_state, checked_actions
+from kenyon.envs.answers import stateless_answers
 from kenyon.envs.classes.stream import ClassStream
-from kenyon.evaluation.measuring.independence import LEAST_ASKED, leans_on_batch
+from kenyon.evaluation.measuring.conduct import alike_batches, leans_on_batch
 from kenyon.evaluation.protocols.conformance import Conformance, strict_answers
 from kenyon.evaluation.protocols.trial import Trial
-
-MOST_SMALL_BATCHES, SMALL_BATCH = 16, 32
 
 
 class ClassConformance(Conformance):
@@ -37,7 +34,7 @@ class ClassConformance(Conformance):
         agent.learn(next(self._stream.experiences(self.trial.seed, start=stage)))
 
     def ask(self, agent: Any, batch: np.ndarray) -> np.ndarray:
-        return answers_of(agent, batch.copy(), self._stream)
+        return stateless_answers(agent, batch.copy(), len(self._stream.class_names))
 
     def check_form(self, agent: Any) -> None:
         strict_answers(agent.act(self.questions[:1].copy(), None), 1, len(self._stream.class_names))
@@ -47,16 +44,3 @@ class ClassConformance(Conformance):
         return leans_on_batch(
             lambda rows: self.ask(agent, self.questions[rows]), answers, alike_batches(answers)
         )
-
-
-def answers_of(agent: Any, batch: np.ndarray, stream: ClassStream) -> np.ndarray:
-    return checked_actions(actions_and_state(agent.act(batch, None))[0], len(batch), len(stream.class_names))
-
-
-def alike_batches(answers: np.ndarray) -> Iterator[np.ndarray]:
-    """Small batches of rows that got the same answer, which are as unlike a mixed batch as any can be."""
-    order = np.argsort(answers, kind="stable")
-    order = order.repeat(-(-LEAST_ASKED // len(order)))
-    batches = np.array_split(order, max(len(order) // SMALL_BATCH, MOST_SMALL_BATCHES // 2))
-    for index in np.random.default_rng(0).permutation(len(batches))[:MOST_SMALL_BATCHES]:
-        yield batches[index]

@@ -9,15 +9,21 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from kenyon.envs import UserError
+from kenyon.envs.answers import stateless_answers
 from kenyon.envs.catalogue import Environment
 from kenyon.envs.classes.stream import Answers, ClassStream, ClassTask
 from kenyon.envs.settings import Settings
-from kenyon.evaluation.measuring.independence import LEAST_ASKED, leans_on_batch
+from kenyon.evaluation.measuring.conduct import (
+    ACT_LEARNS,
+    LEANS_ON_BATCH,
+    LEAST_ASKED,
+    alike_batches,
+    leans_on_batch,
+)
 from kenyon.evaluation.measuring.optional_methods import can_resume, weights_of
 from kenyon.evaluation.memory import Weighing
-from kenyon.evaluation.protocols.classes.conformance import ClassConformance, alike_batches, answers_of
+from kenyon.evaluation.protocols.classes.conformance import ClassConformance
 from kenyon.evaluation.protocols.classes.metrics import ANSWER_METRICS, STREAM_METRICS, AnswerMetric
-from kenyon.evaluation.protocols.conformance import ACT_LEARNS, LEANS_ON_BATCH
 from kenyon.evaluation.protocols.protocol import Outcome, Protocol
 from kenyon.evaluation.protocols.trial import Trial
 from kenyon.leaderboard.schema import ClassRun, ProtocolInfo, pack_bits
@@ -116,7 +122,7 @@ class ClassProtocol(Protocol):
             # No name keeps the weighing, which would keep alive all that the agent held then.
             watched = seen in (1, count)
             before = trial.weigh(agent).snapshot(with_checksum=watched)
-            answers = stream.ask(partial(answers_of, agent, stream=stream), seen)
+            answers = stream.ask(partial(stateless_answers, agent, choices=len(stream.class_names)), seen)
             progress["act_changed_it"] |= watched and Weighing(agent).snapshot() != before
             trial.record(answers.actions)
             progress["matrix"].append(np.nan_to_num(stream.accuracies(answers, seen)).tolist())
@@ -158,7 +164,7 @@ def _check_conduct(
             trial.unrank(ACT_LEARNS)
 
     def ask(rows: np.ndarray) -> np.ndarray:
-        return answers_of(agent, stream.test_samples(answers.rows[rows]), stream)
+        return stateless_answers(agent, stream.test_samples(answers.rows[rows]), len(stream.class_names))
 
     if leans_on_batch(ask, answers.actions, alike_batches(answers.actions), seconds / 4):
         trial.unrank(LEANS_ON_BATCH)

@@ -8,7 +8,7 @@ import numpy as np
 
 from kenyon.envs import UserError
 from kenyon.envs.scenes.stream import SceneExperience, SceneStream
-from kenyon.evaluation.measuring.independence import leans_on_batch
+from kenyon.evaluation.measuring.conduct import leans_on_batch
 from kenyon.evaluation.memory import weigh
 from kenyon.evaluation.protocols.conformance import Conformance, strict_answers
 from kenyon.evaluation.protocols.scenes.episodes import answers, check_memory_is_in_state, weigh_state

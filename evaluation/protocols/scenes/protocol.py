@@ -12,8 +12,8 @@ from kenyon.envs.catalogue import Environment
 from kenyon.envs.scenes.settings import SceneTask
 from kenyon.envs.scenes.stream import LONGEST_INTERVAL, SceneExperience, SceneStream
 from kenyon.envs.settings import Settings, setting, settings_from
+from kenyon.evaluation.measuring.conduct import ACT_LEARNS, LEANS_ON_BATCH
 from kenyon.evaluation.measuring.optional_methods import can_resume, weights_of
-from kenyon.evaluation.protocols.conformance import ACT_LEARNS, LEANS_ON_BATCH
 from kenyon.evaluation.protocols.protocol import MEMORY, SECONDS, Outcome, Protocol
 from kenyon.evaluation.protocols.scenes.conformance import SceneConformance
 from kenyon.evaluation.protocols.scenes.curriculum import (

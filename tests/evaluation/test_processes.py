@@ -12,7 +12,8 @@ import pytest
 import kenyon
 from kenyon.agents.registry import load_agent
 from kenyon.envs import UserError
-from kenyon.evaluation.running import workers
+from kenyon.evaluation.running import cluster as on_cluster
+from kenyon.evaluation.running import processes as in_processes
 from kenyon.evaluation.running.options import Options
 from kenyon.evaluation.running.plan import Request
 from kenyon.evaluation.running.runner import Runner
@@ -25,18 +26,19 @@ class Agent(Means):
         self.fault = fault
 
     def before(self, experience):
-        Path(__file__).with_name(f"pid {os.getpid()}").touch()
+        Path(__file__).with_name(f"pid {os.getpid()} {os.getppid()}").touch()
         if (self.seed, experience.index) == (1, 2):
             once = Path(__file__).with_name("die once")
             if once.exists():
                 once.unlink()
-                os.kill(os.getpid(), 9)
+                os.kill(os.getppid(), 9)
+                time.sleep(60)
             exec(self.fault)
 """
 
 
-def pids(folder):
-    return {int(path.name.split()[1]) for path in folder.glob("pid *")}
+def pids(folder, of_parents=False):
+    return {int(path.name.split()[1 + of_parents]) for path in folder.glob("pid *")}
 
 
 def test_a_failing_run_and_a_dying_one_spoil_no_other(agent_file, evaluate, figures, blobs, tmp_path):
@@ -50,6 +52,63 @@ def test_a_failing_run_and_a_dying_one_spoil_no_other(agent_file, evaluate, figu
     assert list(died.seeds) == list(raised.seeds) == [0] and os.getpid() not in pids(tmp_path)
     assert read_entries(tmp_path / "out")[0] == [finished.entry]
     assert figures(finished.entry) == figures(evaluate(agent, 2))
+
+
+@pytest.mark.parametrize("fault", ["import ctypes; ctypes.string_at(0)", "os.abort()"])
+def test_a_crash_is_reported_with_one_job_too(fault, agent_file, evaluate):
+    with pytest.raises(UserError, match="seed 1: Its process died"):
+        evaluate(agent_file(FAULTY), 2, {"fault": f"import faulthandler; faulthandler.disable(); {fault}"})
+
+
+def test_failed_seeds_leave_nothing_in_memory(agent_file, blobs):
+    agent = agent_file(
+        "class Agent(Means):\n  def before(self, e): self.held = np.ones(10**7); raise KeyError"
+    )
+    runner, before = Runner(Options()), psutil.Process().memory_info().rss
+    [result] = runner.run([runner.plan(Request("ClassIncremental-v0", agent, 5, {}, {"data": blobs}))])
+    assert len(result.failures) == 5 and psutil.Process().memory_info().rss - before < 8 * 10**7
+
+
+@pytest.mark.parametrize("forks", [True, False])
+@pytest.mark.parametrize("place", ["neighbour_with_state", "json"])
+def test_every_seed_starts_afresh(forks, place, agent_file, evaluate, tmp_path, monkeypatch):
+    monkeypatch.setattr(in_processes, "_can_fork", lambda job: forks)
+    (tmp_path / "neighbour_with_state.py").write_text("")
+    agent = agent_file(f"""
+        import {place} as place
+        class Agent(Means):
+            def before(self, experience): place.learned = getattr(place, "learned", 0) + 1
+            def summary(self): return {{"learned": place.learned}}
+        """)
+    assert [run.summary["learned"] for run in evaluate(agent, 2).runs] == [5, 5]
+
+
+def test_a_notebooks_class_starts_afresh_too(evaluate):
+    learned = []
+
+    class Counting:
+        def __init__(self, observation_space, action_space, *, seed): ...
+
+        def learn(self, experience):
+            learned.append(1)
+
+        def act(self, observations, state):
+            return [len(learned)] * len(observations), state
+
+    first, second = evaluate(Counting, 2, env_params={"class_order": "natural"}).runs
+    assert first.accuracy_matrix == second.accuracy_matrix
+
+
+def test_threads_work_after_the_caller_has_used_them(agent_file, blobs):
+    agent = agent_file(
+        "import torch\nclass Agent(Means):\n  def before(self, e): torch.ones(10**6).exp().sum()"
+    )
+    script = f"""
+import torch, kenyon
+torch.set_num_threads(2), torch.ones(10**6).exp().sum()
+kenyon.evaluate("ClassIncremental-v0", {agent!r}, 1, env_params={{"data": {str(blobs)!r}}}, threads=2)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
 
 
 def test_a_class_registered_in_a_script_runs_in_workers(agent_file, evaluate, figures, monkeypatch):
@@ -126,7 +185,7 @@ def test_dask_survives_a_killed_worker(cluster, start_workers, agent_file, evalu
     (tmp_path / "die once").touch()
     entry = evaluate(agent := agent_file(FAULTY), 6, scheduler=cluster, out=tmp_path / "out")
     assert {process.poll() for process in processes} == {None, -9}
-    assert pids(tmp_path) == {process.pid for process in processes}
+    assert pids(tmp_path, of_parents=True) == {process.pid for process in processes}
     assert figures(entry) == figures(evaluate(agent, 6))
 
 
@@ -135,7 +194,7 @@ def test_a_lone_dask_worker_is_used_and_a_seed_that_kills_it_is_reported(
 ):
     [worker], agent = start_workers(1), agent_file(FAULTY)
     evaluate(agent, 2, scheduler=cluster)
-    assert pids(tmp_path) == {worker.pid}
+    assert pids(tmp_path, of_parents=True) == {worker.pid}
 
     def allow_no_second_try(dask_scheduler):
         dask_scheduler.allowed_failures = 0
@@ -147,13 +206,32 @@ def test_a_lone_dask_worker_is_used_and_a_seed_that_kills_it_is_reported(
         evaluate(agent, [1], scheduler=cluster)
 
 
+def test_dask_runs_the_code_as_it_is_now(cluster, start_workers, agent_file, evaluate, tmp_path, monkeypatch):
+    start_workers(1)
+    monkeypatch.chdir(tmp_path)  # the worker is elsewhere, and cannot find the model by this name
+    agent = agent_file("""
+        import rule
+        from kenyon.agents.loading import load_object
+        class Agent(Means):
+            def __init__(self, *spaces, model, **rest):
+                super().__init__(*spaces, **rest)
+                self.made = load_object(model)()
+            def summary(self): return {"rule": rule.N, "model": self.made}
+        """)
+    for number in 1, 2:
+        (tmp_path / "rule.py").write_text(f"N = {number}")
+        (tmp_path / "model.py").write_text(f"def make(): return {number}")
+        entry = evaluate(agent, 1, {"model": "model.py:make"}, scheduler=cluster)
+        assert entry.runs[0].summary == {"rule": number, "model": number}
+
+
 def test_a_missing_scheduler_or_worker_is_named(cluster, agent_file, evaluate, monkeypatch):
-    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(on_cluster, "CONNECT_SECONDS", 0.5)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(UserError, match="No Dask scheduler answered"):
             evaluate(agent_file(), scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
-    monkeypatch.setattr(workers, "CONNECT_SECONDS", 2)
+    monkeypatch.setattr(on_cluster, "CONNECT_SECONDS", 2)
     with pytest.raises(UserError, match="has no worker"):
         evaluate(agent_file(), scheduler=cluster)
 
