@@ -154,7 +154,7 @@ def rank(
         left_out = [row for row in rows if row.superseded and not all_versions]
         tables.append(Table(_env_of(shown), shown, left_out))
     tables = _titled(sorted(tables, key=_precedence))
-    return sorted(tables, key=lambda table: (table.is_validation, not table.is_main))
+    return sorted(tables, key=lambda table: (table.is_validation, not table.is_main, _emptiness(table)))
 
 
 def _by_table(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
@@ -174,9 +174,14 @@ def _env_of(rows: list[Row]) -> Env:
 
 
 def _precedence(table: Table) -> tuple[int, ...]:
-    ranked, agents = {row.agent for row in table.rows if row.rank}, {row.agent for row in table.rows}
+    """Which of an environment's tables comes first, and so is its main one."""
     unusual = table.is_validation, table.env.other_data, bool(table.env.changed)
-    return *unusual, -table.rows[0].entry.protocol.version, -len(ranked), -len(agents), -len(table.rows)
+    return *unusual, -table.rows[0].entry.protocol.version, *_emptiness(table)
+
+
+def _emptiness(table: Table) -> tuple[int, int, int]:
+    ranked, agents = {row.agent for row in table.rows if row.rank}, {row.agent for row in table.rows}
+    return -len(ranked), -len(agents), -len(table.rows)
 
 
 def _titled(tables: list[Table]) -> list[Table]:

@@ -41,7 +41,7 @@ class Provenance(Record):
 
 def pack_bits(bools: ArrayLike) -> str:
     """A flat sequence of booleans as Base64, eight to a byte, the first in the highest bit."""
-    return base64.b64encode(np.packbits(np.asarray(bools, bool))).decode()
+    return base64.b64encode(np.packbits(np.asarray(bools, bool)).tobytes()).decode()
 
 
 class Run(Record):

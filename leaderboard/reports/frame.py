@@ -76,4 +76,4 @@ def _settings(row: Row) -> dict[str, object]:
         for key, value in params.items()
     }
     about = {"data": entry.env.data, "other_data": entry.env.other_data, "version": entry.agent.version}
-    return about | {"code": entry.agent.code, "date": entry.provenance.date} | settings
+    return {**about, "code": entry.agent.code, "date": entry.provenance.date, **settings}

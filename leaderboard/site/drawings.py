@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from itertools import count
+from typing import Any
 from xml.etree import ElementTree
 
 import matplotlib as mpl
@@ -33,7 +34,12 @@ _VARIABLES = {
 # Fainter where accuracy is lower, which reads the same on a light page and a dark one.
 _SHADES = LinearSegmentedColormap.from_list("accuracy", [to_rgba("#2386d1", 0.06), to_rgba("#2386d1")])
 _PANEL = (3.4, 2.6)
-STYLE = {"font.size": 8.5, "svg.fonttype": "none", "axes.edgecolor": GRID_COLOUR, "ytick.major.size": 0}
+STYLE: dict[Any, Any] = {
+    "font.size": 8.5,
+    "svg.fonttype": "none",
+    "axes.edgecolor": GRID_COLOUR,
+    "ytick.major.size": 0,
+}
 
 
 class Drawings:
@@ -85,7 +91,7 @@ class Drawings:
             artist.remove()
         return svg
 
-    def _svg(self, figure: Figure, rows: list[Row] | None = None) -> Markup:
+    def _svg(self, figure: Any, rows: list[Row] | None = None) -> Markup:
         out = io.StringIO()
         # Figures in one page share its ids, so each needs its own.
         with mpl.rc_context({"svg.hashsalt": str(next(self._drawn))}):

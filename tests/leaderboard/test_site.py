@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from kenyon.leaderboard.errors import EntryError
 from kenyon.leaderboard.ranking import rank
+from kenyon.leaderboard.schema import ClassRun
 from kenyon.leaderboard.site.builder import build_site, safe_command
 from kenyon.leaderboard.store import read_entry
 
@@ -165,6 +166,15 @@ def test_pasting_a_command_can_start_nothing_but_kenyon_run(class_entry):
     assert shown("kenyon run env mb; echo $(date)\necho") == "kenyon run env 'mb;' echo '$(date)' echo"
     assert shown("echo hello") is None
     assert shown("kenyon run 'unclosed") is None
+
+
+def test_a_summarised_matrix_gives_curves_and_no_picture_of_the_matrix(tmp_path, class_entry):
+    entry = class_entry(scores=[0.5])
+    matrix = [[0.5] * count for count in range(1, 102)]
+    run = ClassRun.of(matrix, test_sizes=[2] * 101, seed=0, memory={}, class_order=[])
+    build_site(rank([entry.model_copy(update={"runs": [run]})]), tmp_path)
+    page = next(tmp_path.glob("entries/*.html")).read_text(encoding="utf-8")
+    assert "Learning curve" in page and "Accuracy matrix" not in page
 
 
 def test_a_rebuild_drops_its_old_pages_and_nobody_elses_files(tmp_path, class_entry):
