@@ -1,113 +1,207 @@
-"""Samples from a folder of class folders, with or without train/ and test/."""
+"""Samples from class folders. One layout holds for the whole data set, and an ambiguous one is refused."""
 
-import os
+import re
 import sys
-import unicodedata
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
-from kenyon.data.cache import cache_dir, load_array, save_array
 from kenyon.data.errors import UserError
-from kenyon.data.progress import with_progress
-from kenyon.data.readers.images import pixels_of
-from kenyon.data.samples import Samples, arrange, digests_of, fingerprint_of, in_class_order
+from kenyon.data.readers.annotations import annotated_labels
+from kenyon.data.readers.arrays import samples_from_arrays
+from kenyon.data.readers.names import split_to_test_on
+from kenyon.data.readers.tree import Folder, scan_folder
+from kenyon.data.samples import Samples
 
-MAX_FILES = 5_000_000
-# Pillow cannot read HEIC. It is listed so that a phone's pictures get a message, and are not passed over.
-SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".webp", ".avif", ".heic", ".heif"),
-    *(".bmp", ".gif", ".tif", ".tiff", ".tga", ".ppm", ".pgm", ".pbm", ".pnm"),
-)
-_TRAIN = ("train", "training")
-_TEST = ("test", "testing", "val", "valid", "validation")  # the first that has class folders is used
-_HIDDEN = (".", "__MACOSX", "@eaDir")
 _LAYOUT = "Keep each class's images in a folder of its own, as cat/1.jpg or train/cat/1.jpg."
-_CHUNK = 64
+# Where several folders could be one split, these names win, in this order.
+_PREFERRED = ("train", "training", "test", "testing", "val", "valid", "validation")
+_NOT_A_CLASS = "(?i)images?|imgs?|data|all|unknown|unlabell?ed"
+
+Labelled = list[tuple[Path, str]]
 
 
-def read_image_folder(root: Path) -> Samples:
-    splits = _splits(root)
-    found: list[tuple[Path, str, int]] = []
-    for is_test, split in enumerate(splits):
-        for folder in _subfolders(split):
-            name, before = unicodedata.normalize("NFC", folder.name), len(found)  # macOS decomposes accents
-            for path in _image_files(folder):
-                found.append((path, name, is_test))
-                if len(found) > MAX_FILES:
-                    raise UserError(f"{root} holds over {MAX_FILES:,} images. Use a part of it.")
-            if len(found) == before:
-                print(f"Leaving out {folder}, which has no images.", file=sys.stderr)
-    if not found:
-        raise UserError(f"{splits[0]} has no class folders with images. {_LAYOUT}")
-    paths, names, in_test = zip(*found, strict=True)
-    classes = in_class_order(set(names))
-    label = {name: number for number, name in enumerate(classes)}
-    x, y = np.array(paths, object), np.array([label[name] for name in names])
-    return arrange(x, _digests(x), y, np.array(in_test, bool), classes)
+@dataclass
+class _Layout:
+    train: Labelled = field(default_factory=list)
+    test: Labelled = field(default_factory=list)
+    test_origin: str = ""
+    left_out: list[str] = field(default_factory=list)
 
 
-def _splits(root: Path) -> list[Path]:
-    """The folder of training classes, then that of test classes if there is one."""
-    folders = {folder.name.lower(): folder for folder in _subfolders(root)}
-    train, test = ([folders[name] for name in names if name in folders] for names in (_TRAIN, _TEST))
-    labelled = [folder for folder in test if _subfolders(folder)]
-    if train and _subfolders(train[0]):
-        used = [train[0], *labelled[:1]]
-        if unused := [folder.name for folder in folders.values() if folder not in used]:
-            print(f"Using {' and '.join(map(str, used))}, and leaving out {unused[:5]}.", file=sys.stderr)
-        return used
-    if train and (test or len(folders) == 1):
-        raise UserError(f"{train[0]} has no class folders. {_LAYOUT}")
-    if labelled:
-        raise UserError(f"{root} has {labelled[0].name}/ but no train/. {_LAYOUT}")
-    only = next(iter(folders.values())) if len(folders) == 1 else None
-    return _splits(only) if only and _subfolders(only) else [root]  # unpacking often adds a level
+def read_image_folder(path: Path) -> Samples:
+    root = scan_folder(path)
+    while (inner := root.wrapped) and not (inner.is_held_out and not inner.qualifier):
+        root = inner
+    layout = _split_then_class(root) or _class_then_split(root) or _classes_only(root)
+    if not layout.train:
+        raise UserError(f"{root.path} has no class folders with training images. {_LAYOUT}")
+    arrays = {
+        f"{split}_{role}": column
+        for split, labelled in {"train": layout.train, "test": layout.test}.items()
+        for role, column in zip("xy", zip(*labelled, strict=True), strict=False)
+    }
+    samples = samples_from_arrays(arrays, layout.test_origin)
+    if not layout.left_out:
+        return samples
+    note = f"left out {_listed(layout.left_out)}"
+    print(f"In {root.path}: {note}.", file=sys.stderr)
+    return replace(samples, notes=(*samples.notes, note))
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    with os.scandir(folder) as entries:
-        return sorted(Path(e.path) for e in entries if e.is_dir() and not e.name.startswith(_HIDDEN))
+def _classes_only(root: Folder) -> _Layout:
+    """cat/1.jpg."""
+    _refuse_two_readings(root)
+    left_out = [f"{path.name}, which has no images" for path in root.empty]
+    if root.images:
+        left_out.append(f"{len(root.images):,} images outside any class folder")
+    labelled = [(image, child.name) for child in root.children for image in child.all_images()]
+    return _Layout(labelled, left_out=left_out)
 
 
-def _image_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    if (real := folder.resolve()) in above:  # a link back up the tree
-        return
-    with os.scandir(folder) as entries:
-        visible = sorted(
-            (entry.name, entry.is_dir()) for entry in entries if not entry.name.startswith(_HIDDEN)
+def _split_then_class(root: Folder) -> _Layout | None:
+    """train/cat/1.jpg. None if the folders in `root` are not splits."""
+    if not (train := _training_folder(root)):
+        return None
+    layout = _classes_only(_unwrapped(train))
+    classes = {label for _, label in layout.train}
+    others = [folder for folder in root.children if folder is not train]
+    held_out = {folder: _test_images(folder, classes) for folder in others if folder.is_held_out}
+    labelled = [folder for folder in held_out if held_out[folder]]
+    if split := split_to_test_on([folder.split for folder in labelled]):
+        test = _one_of([folder for folder in labelled if folder.split == split], "test")
+        layout.test, layout.test_origin = held_out[test], f"{test.name}/"
+        others.remove(test)
+    elif unnamed := [folder for folder in _siblings_like(train, root) if not folder.split]:
+        raise UserError(
+            f"In {root.path}, {unnamed[0].name}/ has the classes of {train.name}/, so it may be the test "
+            f"set or may be something else. Rename it to test, or give {train.path} alone."
         )
-    for name, is_folder in visible:
-        if is_folder:
-            yield from _image_files(folder / name, (*above, real))
-        elif name.lower().endswith(SUFFIXES):
-            yield folder / name
+    elif len(others) > 1 and not any(folder.split for folder in others):
+        raise UserError(
+            f"In {root.path}, {train.name}/ may be the training split, or a class beside "
+            f"{_listed([folder.name for folder in others])}. If it is the split, give {train.path} alone. "
+            "If it is a class, move its images out of their inner folders."
+        )
+    layout.left_out += [f"{other.name}/" + " (no labels)" * (held_out.get(other) == []) for other in others]
+    return layout
 
 
-def _digests(paths: np.ndarray) -> np.ndarray:
-    """Each image's digest, remembered until a file changes, which spares later runs the decoding."""
-    saved = cache_dir() / "digests" / f"{fingerprint_of(*map(_identity, paths))}.npy"
-    if (digests := load_array(saved)) is None:
-        chunks = [paths[start : start + _CHUNK] for start in range(0, len(paths), _CHUNK)]
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
-        try:
-            parts = pool.map(lambda chunk: digests_of(map(pixels_of, chunk)), chunks)
-            digests = np.concatenate(
-                list(with_progress(parts, f"Reading {len(paths):,} images", len(chunks)))
+def _training_folder(root: Folder) -> Folder | None:
+    """A name is not enough, since a class may be called train or bullet_train."""
+    named = [folder for folder in root.children if folder.split == "train"]
+    held_out = [folder for folder in root.children if folder.is_held_out]
+    paired = [folder for folder in named if folder.qualifier in {other.qualifier for other in held_out}]
+    with_classes = [
+        folder
+        for folder in named
+        if len(_unwrapped(folder).children) > 1
+        and (folder in paired or not folder.qualifier or _siblings_like(folder, root))
+    ]
+    if with_classes:
+        return _one_of(with_classes, "train")
+    if paired or (named and len(root.children) == 1):
+        raise UserError(f"{(paired or named)[0].path} has no class folders, or only one. {_LAYOUT}")
+    if lone := [folder for folder in held_out if len(folder.children) > 1 and not folder.qualifier]:
+        raise UserError(f"{root.path} has {lone[0].name}/ but no train/. {_LAYOUT}")
+    return None
+
+
+def _test_images(folder: Folder, classes: Collection[str]) -> Labelled:
+    """Empty if the images have no labels."""
+    inner = _unwrapped(folder, classes)
+    for child in inner.children:
+        if child.name in classes or not (child.split or re.fullmatch(_NOT_A_CLASS, child.name)):
+            return _classes_only(inner).train
+    for file in sorted(folder.path.glob("[!.]*annotations.*")):
+        if file.suffix.lower() in (".txt", ".tsv", ".csv"):
+            images = folder.all_images()
+            return list(zip(images, annotated_labels(file, images, classes), strict=True))
+    return []
+
+
+def _class_then_split(root: Folder) -> _Layout | None:
+    """cat/train/1.jpg. None if the class folders hold no splits."""
+    parts = {top: _splits_inside(top) for top in root.children}
+    tested = [inside for inside in parts.values() if any(part.is_held_out for part in inside)]
+    if len(tested) < 2 and not any(part.split == "train" for inside in tested for part in inside):
+        return None
+    images: dict[str | None, Labelled] = {}
+    for top, inside in parts.items():
+        if sum(part.count for part in inside) < top.count:
+            raise UserError(
+                f"{tested[0][0].path} may be a split or may be just a part of its class, since {top.path} "
+                "has images in no split. Put them in its train/ or test/, or rename the inner folders."
             )
-        finally:
-            pool.shutdown(cancel_futures=True)
-        with suppress(OSError):  # a read-only cache only costs time
-            save_array(saved, digests)
-    return digests
+        for part in inside:
+            images.setdefault(part.split, []).extend((image, top.name) for image in part.all_images())
+    _refuse_two_readings(root)
+    split = split_to_test_on(images)
+    train, test = images.pop("train", []), images.pop(split)
+    return _Layout(train, test, f"each class's {split} folder", [f"the {rest} folders" for rest in images])
 
 
-def _identity(path: Path) -> str:
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise UserError(f"Cannot read the image {path}: {error.strerror}. Is it a broken link?") from error
-    return f"{str(path.absolute())!a} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+def _splits_inside(folder: Folder) -> list[Folder]:
+    """cat/train, or cat/cat_train beside cat/cat_test, at any depth; but not vehicles/bullet_train."""
+    alike = Counter(child.qualifier for child in folder.children if child.split)
+    splits = []
+    for child in folder.children:
+        is_split = child.split and (not child.qualifier or alike[child.qualifier] > 1)
+        splits += [child] if is_split else _splits_inside(child)
+    return splits
+
+
+def _refuse_two_readings(folder: Folder) -> None:
+    """In photo/{cat,dog} beside sketch/{cat,dog}, either level could be the classes."""
+    inner = [_inner_names(top) for top in folder.children]
+    owners = Counter(name for sizes in inner for name in sizes)
+    shared = sorted(name for name, count in owners.items() if count > 1)
+    in_shared = sum(size for sizes in inner for name, size in sizes.items() if owners[name] > 1)
+    if len(shared) > 1 and 2 * in_shared > folder.count:
+        raise UserError(
+            f"{folder.path} can be read in two ways: the classes are "
+            f"{_listed([top.name for top in folder.children])}, or they are {_listed(shared)}.\n"
+            "For the first, move the images out of the inner folders, or name those apart in each class.\n"
+            f"For the second, give one outer folder, such as {folder.children[0].path}, or merge the outer "
+            "folders; if they are splits, rename them to train and test."
+        )
+
+
+def _inner_names(folder: Folder) -> Counter[str]:
+    """The folders that divide `folder`, looking through wrappers and splits, and the images in each."""
+    sizes: Counter[str] = Counter()
+    folder = _unwrapped(folder)
+    splits = _splits_inside(folder)
+    for child in folder.children:
+        sizes.update(_inner_names(child) if child in splits else {child.name: child.count})
+    return sizes
+
+
+def _siblings_like(folder: Folder, root: Folder) -> list[Folder]:
+    """The other folders in `root` that have two or more of the inner folders of `folder`."""
+    names = _inner_names(folder).keys()
+    others = (other for other in root.children if other is not folder)
+    return [other for other in others if len(names & _inner_names(other).keys()) > 1]
+
+
+def _unwrapped(folder: Folder, classes: Collection[str] = ()) -> Folder:
+    """The folder that holds the class folders: seg_train/seg_train/ for seg_train/."""
+    while (inner := folder.wrapped) and inner.name not in classes:
+        folder = inner
+    return folder
+
+
+def _one_of(folders: list[Folder], split: str) -> Folder:
+    preferred = [folder for name in _PREFERRED for folder in folders if folder.name.lower() == name]
+    if len(folders) > 1 and not preferred:
+        raise UserError(
+            f"In {folders[0].path.parent}, either {folders[0].name}/ or {folders[1].name}/ could be the "
+            f"{split} split. Merge them, or rename the one to use to {split}."
+        )
+    return (preferred or folders)[0]
+
+
+def _listed(names: list[str]) -> str:
+    *first, last = names if len(names) < 6 else [*names[:4], f"{len(names) - 4:,} more"]
+    return f"{', '.join(first)} and {last}" if first else last

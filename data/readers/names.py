@@ -1,0 +1,36 @@
+"""The names that people give to splits, for folders and arrays alike."""
+
+import re
+from collections.abc import Collection
+
+SPLITS = {
+    "train": "train|training|trn",
+    "test": "test|testing|tst",
+    "validation": "val|valid|validation|validate|dev|eval|evaluation|holdout|heldout",
+}
+_FILLER = "(?:sets?|split|data|dataset|images?|imgs?|dir|folder)?"
+
+
+def split_named(name: str) -> str | None:
+    """The split that a word of `name` stands for: seg_train, Train2017 and trainset give "train"."""
+    named = {split for word in _words(name) for split in SPLITS if _means(word, SPLITS[split])}
+    return named.pop() if len(named) == 1 else None
+
+
+def beside_split(name: str) -> str:
+    """What `name` says besides a split: "bullet" for bullet_train, and nothing for train_set."""
+    return " ".join(word for word in _words(name) if not _means(word, "|".join([*SPLITS.values(), ""])))
+
+
+def split_to_test_on(splits: Collection[str | None]) -> str | None:
+    """A validation split stands in for a missing test split."""
+    return next((split for split in ("test", "validation") if split in splits), None)
+
+
+def _words(name: str) -> list[str]:
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=h[eo]ld)[\W_](?=out)", "", spaced))
+
+
+def _means(word: str, spellings: str) -> bool:
+    return bool(re.fullmatch(f"{_FILLER}(?:{spellings}){_FILLER}", word))
