@@ -18,22 +18,10 @@ from kenyon.data.readers.folders import read_image_folder
 from kenyon.data.readers.images import PIXELS, as_pixels
 from kenyon.data.readers.npz import read_npz, write_npz
 from kenyon.data.samples import Samples, digests_of
-from kenyon.data.sets import DATA_SETS, register_data_set
+from kenyon.data.sets import DATA_SETS
+from kenyon.data.sets import register_data_set as register_data_set
 from kenyon.data.sets.declaration import Contents, DataSet
 from kenyon.data.splits import hold_out_validation
-
-__all__ = [
-    "DATA_SETS",
-    "DEFAULT_BACKBONE",
-    "DataSet",
-    "Dataset",
-    "Source",
-    "embed_to_file",
-    "load_dataset",
-    "read_samples",
-    "register_data_set",
-    "validation_split",
-]
 
 Source = str | os.PathLike[str] | DataSet | Mapping[str, Any]
 

@@ -112,7 +112,9 @@ class Backbone:
         if self.interpolation != "bilinear" or self.channels == 1:  # through Pillow, as timm does
             picture = Image.fromarray(image).convert("L" if self.channels == 1 else "RGB")
             picture = picture.resize(self.size[::-1], Image.Resampling[self.interpolation.upper()])
-            return self._normalised(torch.tensor(np.atleast_3d(picture))[None].permute(0, 3, 1, 2))
+            return self._normalised(
+                torch.tensor(np.atleast_3d(np.asarray(picture)))[None].permute(0, 3, 1, 2)
+            )
         pixels = torch.tensor(image)[None].permute(0, 3, 1, 2)
         if image.size > 3 * math.prod(self.size):  # shrinking is far cheaper in 8 bits
             return self._normalised(self._bilinear(pixels))

@@ -20,16 +20,9 @@ MAX_PIXEL_BYTES = 8 * 2**30  # in a data set that is held as pixels
 MIXED_SIDE = 64  # what images of mixed sizes become when they are held as pixels
 OVERSHOOT = 0.25  # how far past black or white, as a share of the scale, resampling can leave a value
 _ORIENTATION = 0x0112  # the EXIF tag
-# For each of its values: whether to swap rows and columns, then the steps through the rows and the columns.
-_UPRIGHT = {
-    2: (0, 1, -1),
-    3: (0, -1, -1),
-    4: (0, -1, 1),
-    5: (1, 1, 1),
-    6: (1, 1, -1),
-    7: (1, -1, -1),
-    8: (1, -1, 1),
-}
+# For each of its values, the quarter turns to the left that set the picture upright. Four also mirror it.
+_TURNS = {1: 0, 2: 0, 3: 2, 4: 2, 5: 3, 6: 3, 7: 1, 8: 1}
+_MIRRORED = (2, 4, 5, 7)
 
 Window = tuple[float, float]  # the values that stand for black and for white
 EIGHT_BITS = (0, 255)
@@ -47,9 +40,9 @@ def decoded(path: Path) -> np.ndarray:
     """The right way up: uint8 (height, width, 3), or (height, width) for grey of more than 8 bits."""
     with opened(path) as picture:
         picture.load()  # which turns a TIFF upright, and drops its tag
-        swap, down, across = 0, 1, 1
+        orientation = 1
         with suppress(Exception):  # no orientation, or EXIF data too broken to give one
-            swap, down, across = _UPRIGHT[picture.getexif()[_ORIENTATION]]
+            orientation = int(picture.getexif()[_ORIENTATION])
         if picture.mode.startswith(("I", "F")):  # Pillow's conversion would clip these to white
             values = np.asarray(picture)
             if not np.isfinite(values).all():
@@ -58,7 +51,8 @@ def decoded(path: Path) -> np.ndarray:
             values = over_white(np.asarray(picture.convert("RGBA")))
         else:
             values = np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
-    return np.ascontiguousarray((values.swapaxes(0, 1) if swap else values)[::down, ::across])
+    values = np.rot90(values, _TURNS.get(orientation, 0))
+    return np.ascontiguousarray(values[:, ::-1] if orientation in _MIRRORED else values)
 
 
 def pixels_of(image: np.ndarray | ImageFile) -> np.ndarray:
@@ -125,7 +119,7 @@ def opened(path: Path) -> Iterator["Image"]:
     from PIL import Image, UnidentifiedImageError
 
     try:
-        # Given a name, Pillow maps an uncompressed TIFF into memory, and scrambles one that is on its side.
+        # Given a name, Pillow 11 maps an uncompressed TIFF into memory, and scrambles one on its side.
         with path.open("rb") as file, Image.open(file) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise ValueError(f"it has over {MAX_PIXELS:,} pixels")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 SPLITS = {
-    "train": "train|training|trn",
+    "train": "train|training|trn|trainval",
     "test": "test|testing|tst",
     "validation": "val|valid|validation|validate|dev|eval|evaluation|holdout|heldout",
 }
