@@ -26,7 +26,7 @@ def scan_images(paths: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[str]]:
 
     What is learned is remembered until a file changes, which spares later runs the decoding.
     """
-    saved = cache_dir() / "digests" / f"{fingerprint_of(*map(_identity, paths))}.npy"
+    saved = cache_dir() / "digests" / f"{fingerprint_of(str(_FACTS), *map(_identity, paths))}.npy"
     if (facts := load_array(saved)) is None:
         facts = _scanned(paths)
         with suppress(OSError):  # a read-only cache only costs time
