@@ -2,7 +2,6 @@
 
 import math
 from functools import lru_cache
-from typing import ClassVar
 
 import numpy as np
 from scipy.special import betaincinv
@@ -22,9 +21,9 @@ class FlyFilter(ScenePooler):
     state. About `winners` cells fire, or fewer at long intervals.
     """
 
-    display_name: ClassVar = "Fly Bloom filter"
-    reference: ClassVar = "After Dasgupta et al., 2018"
-    saved: ClassVar = (*ScenePooler.saved, "wiring")
+    display_name = "Fly Bloom filter"
+    reference = "After Dasgupta et al. (2018), A neural data structure for novelty detection"
+    saved = (*ScenePooler.saved, "wiring")
 
     cells: int = setting(14_900, "Kenyon cells", ge=2, le=1_000_000)
     winners: int = setting(48, "about how many cells fire", ge=1)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,7 +25,7 @@ class SequenceLearner(SceneAgent):
     jitter of a high learning rate, with no schedule that would need to know the budget.
     """
 
-    version: ClassVar = 2
+    version = 2
 
     device: str = "cpu"
     size: int = setting(100, "hidden units", ge=1, le=MAX_WIDTH)

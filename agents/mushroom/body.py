@@ -1,7 +1,5 @@
 """`mb`: the mushroom body's waking phase alone."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from kenyon.agents.mushroom.base import SAVING
@@ -15,8 +13,8 @@ from kenyon.envs.settings import setting
 class MushroomBody(Circuit):
     """A fixed sparse expansion and a readout trained by SGD, with no defence against forgetting."""
 
-    display_name: ClassVar = "Mushroom body"
-    reference: ClassVar = "Robinson et al., 2022"
+    display_name = "Mushroom body"
+    reference = "Robinson et al. (2022), Informing generative replay for continual learning"
 
     learning_rate: float = setting(1e-3, "SGD's rate", ge=0, le=1000)
     momentum: float = setting(0.9, "SGD's momentum", ge=0, le=0.999)

@@ -1,7 +1,7 @@
 """What every agent with a Kenyon-cell layer and a readout shares."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +23,8 @@ _FEW_FEATURES = 60
 class Circuit(FeatureAgent):
     """A subclass adds `learn`, which trains `readout` on what `encoded` yields."""
 
-    saved: ClassVar = (*FeatureAgent.saved, "seen")
-    remedy: ClassVar = "Lower cells or density, or use fewer features."
+    saved = (*FeatureAgent.saved, "seen")
+    remedy = "Lower cells or density, or use fewer features."
 
     cells: int = setting(20_480, "Kenyon cells", ge=1, le=MAX_COUNT)
     density: float = setting(0.1, "the share of the features that each cell adds up", ge=0, le=1)
@@ -51,7 +51,7 @@ class Circuit(FeatureAgent):
 
     @property
     def chunk_size(self) -> int:
-        return max(1, min(1024, super().chunk_size, CHUNK_VALUES // self.winners))
+        return max(1, min(1024, super().chunk_size, CHUNK_VALUES // self.encoder.winners))
 
     def peak_bytes(self) -> int:
         return SAVING * self.cells * (2 * self.fan_in + 4 * self.classes)

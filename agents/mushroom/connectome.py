@@ -16,9 +16,9 @@ _SWAPS_PER_CONNECTION = 10
 class ConnectomeMushroomBody(ReplayMushroomBody):
     """The cells are copies of the measured circuit. Each assigns the features to its inputs anew."""
 
-    display_name: ClassVar = "Mushroom body with the hemibrain's wiring"
-    reference: ClassVar = "After Robinson et al., 2022"
-    remedy: ClassVar = "Lower cells."
+    display_name = "Mushroom body with the hemibrain's wiring"
+    reference = "After Robinson et al. (2022), Informing generative replay for continual learning"
+    remedy = "Lower cells."
     fingerprints: ClassVar = {"wiring": lambda folder: load_connectome(folder).fingerprint}
     density: ClassVar = None  # type: ignore[misc]  # not a setting here: the connectome decides
 

@@ -1,7 +1,5 @@
 """`mb-hebbian`: both phases by local associative rules, with no loss and no gradient."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from kenyon.agents.kernels.readout import associate
@@ -16,8 +14,8 @@ _REPLAY_BATCH = 64
 class HebbianMushroomBody(Circuit):
     """An active cell's synapse grows if its output is taught, and shrinks if its output wins untaught."""
 
-    display_name: ClassVar = "Hebbian mushroom body"
-    reference: ClassVar = "After Robinson et al., 2022"
+    display_name = "Hebbian mushroom body"
+    reference = "After Robinson et al. (2022), Informing generative replay for continual learning"
 
     potentiation: float = setting(0.03, "how far a taught output's active synapses move to 1", ge=0, le=1)
     depression: float = setting(0.0001, "how far a wrong winner's active synapses move to 0", ge=0, le=1)

@@ -1,6 +1,6 @@
 """`mb-plus`: the fly's gain control in front of a compact Gaussian memory of each class."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -33,10 +33,10 @@ def is_skewed(x: np.ndarray) -> bool:
 class MushroomBodyPlus(FeatureAgent):
     """One pass, no gradient and no stored samples. Each class is a mean and `rank` axes of variation."""
 
-    display_name: ClassVar = "Mushroom body plus"
-    reference: ClassVar = "After Robinson et al., 2022"
-    saved: ClassVar = (*FeatureAgent.saved, "controls_gain")
-    remedy: ClassVar = "Lower rank, or use fewer features."
+    display_name = "Mushroom body plus"
+    reference = "After Robinson et al. (2022), Informing generative replay for continual learning"
+    saved = (*FeatureAgent.saved, "controls_gain")
+    remedy = "Lower rank, or use fewer features."
 
     compression: float = setting(3.0, "responses become arcsinh of this multiple, unless 0", ge=0, le=1000)
     inhibition: float = setting(0.75, "how much of a sample's overall strength is divided out", ge=0, le=1)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from kenyon.envs.settings import setting
 class ReplayMushroomBody(MushroomBody):
     """After each experience, the readout relearns every class from codes that its own weights recall."""
 
-    display_name: ClassVar = "Mushroom body with replay"
+    display_name = "Mushroom body with replay"
 
     replay_steps: int = setting(256, "steps of replay after each experience", ge=0, le=MAX_COUNT)
     replay_batch_size: int = setting(64, "classes drawn in a step of replay", ge=1, le=4096)

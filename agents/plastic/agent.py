@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -58,8 +58,8 @@ class PlasticLearner(SequenceLearner):
 class Plastic(PlasticLearner):
     """With a `fast_lr`, only the hidden layers' W learn at `lr`, and each layer's η has a rate of its own."""
 
-    display_name: ClassVar = "Hybrid plastic network"
-    reference: ClassVar = "Li, hybrid plasticity"
+    display_name = "Hybrid plastic network"
+    reference = "Li, Novel memory plasticity and readout layers for continual scene detection"
 
     # Once the agent is built, the network itself takes the place of its name.
     network: str = setting("M-Memo(A)", "plastic layers such as M, A, MMA or Stack, then any readout")

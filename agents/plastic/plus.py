@@ -1,7 +1,6 @@
 """`plastic-plus`: a plastic memory behind a learned filter that pools recent frames and gates them."""
 
 import math
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -52,8 +51,8 @@ class _Network(nn.Module):
 class PlasticPlus(SequenceLearner):
     """It is told neither the interval nor where scenes end."""
 
-    display_name: ClassVar = "Plastic network plus"
-    reference: ClassVar = "After Li, hybrid plasticity"
+    display_name = "Plastic network plus"
+    reference = "After Li, Novel memory plasticity and readout layers for continual scene detection"
 
     size: int = 143
     lr: float = 1.5e-2

@@ -1,7 +1,5 @@
 """FlyModel (Shen, Dasgupta and Navlakha, 2021): a sparse code, and synapses that only grow."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from kenyon.agents.mushroom.circuit import Circuit
@@ -12,8 +10,10 @@ from kenyon.envs.settings import setting
 class FlyModel(Circuit):
     """Only the taught class's synapses change, so a new class cannot disturb an old one's."""
 
-    display_name: ClassVar = "FlyModel"
-    reference: ClassVar = "Shen, Dasgupta and Navlakha, 2021"
+    display_name = "FlyModel"
+    reference = (
+        "Shen, Dasgupta and Navlakha (2021), Algorithmic insights on continual learning from fruit flies"
+    )
 
     learning_rate: float = setting(0.03, "how much an active synapse grows, up to its cap of 1", ge=0, le=1)
 

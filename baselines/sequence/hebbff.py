@@ -1,7 +1,6 @@
 """HebbFF (Tyulmankov, Yang and Abbott, 2022): one additive sigmoid layer with a scalar, anti-Hebbian η."""
 
 import math
-from typing import ClassVar
 
 from kenyon.agents.plastic.agent import PlasticLearner
 from kenyon.agents.plastic.network import PlasticNetwork, plan_of
@@ -10,8 +9,8 @@ FIRST_DECAY = 0.99
 
 
 class HebbFF(PlasticLearner):
-    display_name: ClassVar = "HebbFF"
-    reference: ClassVar = "Tyulmankov, Yang and Abbott, 2022"
+    display_name = "HebbFF"
+    reference = "Tyulmankov, Yang and Abbott (2022), Meta-learning synaptic plasticity and memory addressing"
 
     size: int = 25
     lr: float = 4e-2

@@ -1,7 +1,5 @@
 """An LSTM, whose memory is its activity and not its weights."""
 
-from typing import ClassVar
-
 from torch import Tensor, nn
 
 from kenyon.agents.sequence import SequenceLearner
@@ -19,8 +17,8 @@ class _Network(nn.Module):
 
 
 class LSTM(SequenceLearner):
-    display_name: ClassVar = "LSTM"
-    reference: ClassVar = "Hochreiter and Schmidhuber, 1997"
+    display_name = "LSTM"
+    reference = "Hochreiter and Schmidhuber (1997), Long short-term memory"
 
     batch_size: int = 16
 

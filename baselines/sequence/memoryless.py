@@ -1,7 +1,7 @@
 """The best rule within one scene. Whatever it scores above always answering "novel" is a leak."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
@@ -17,9 +17,9 @@ class Memoryless(SceneAgent):
     The tree is kept as plain arrays, which can be weighed and saved.
     """
 
-    display_name: ClassVar = "Memoryless"
-    reference: ClassVar = "A control, from no paper"
-    saved: ClassVar = ("timing", "children", "features", "thresholds", "answers")
+    display_name = "Memoryless"
+    reference = "A control, from no paper"
+    saved = ("timing", "children", "features", "thresholds", "answers")
 
     def __post_init__(self) -> None:
         self.timing = np.array([0, 1], np.int64)  # the interval that it was fitted at, and a scene's frames

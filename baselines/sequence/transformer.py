@@ -1,7 +1,5 @@
 """A causal transformer block that attends to a bounded window of frames, with a learned bias for each lag."""
 
-from typing import ClassVar
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, scaled_dot_product_attention
@@ -76,8 +74,8 @@ class _Network(nn.Module):
 
 
 class Transformer(SequenceLearner):
-    display_name: ClassVar = "Transformer"
-    reference: ClassVar = "Vaswani et al., 2017"
+    display_name = "Transformer"
+    reference = "Vaswani et al. (2017), Attention is all you need"
 
     size: int = 14
     window: int = setting(128, "frames that it attends to", ge=1, le=MAX_WIDTH)

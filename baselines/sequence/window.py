@@ -1,16 +1,14 @@
 """A lookup table: keep the last R scenes and compare. It bounds what a learned memory can do."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from kenyon.agents.pooling import ScenePooler
 
 
 class Window(ScenePooler):
-    display_name: ClassVar = "Window"
-    reference: ClassVar = "A bound, from no paper"
-    unranked: ClassVar = "a lookup table, shown as a bound"
+    display_name = "Window"
+    reference = "A bound, from no paper"
+    unranked = "a lookup table, shown as a bound"
 
     def blank_memory(self, streams: int) -> np.ndarray:
         return np.zeros((streams, self.interval, self.size), self.sum_type)

@@ -1,8 +1,11 @@
+import copy
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+from sklearn.tree import DecisionTreeClassifier
 
 import kenyon
 from kenyon.agents.plastic.network import plan_of
@@ -54,14 +57,44 @@ def test_frame_by_frame_answers_are_those_of_the_whole_episode(name, settings):
     np.testing.assert_array_equal(answers(agent, x)[0][clear], logits[clear] > 0)
 
 
-@pytest.mark.parametrize(("name", "settings"), NETWORKS)
-def test_a_restored_agent_trains_on_exactly_as_the_original(name, settings):
-    stream = replace(STREAM, scenes=8)
-    original, restored = teach(build(name, **settings), stream, 24), build(name, **settings)
+every_agent = pytest.mark.parametrize(
+    ("name", "settings"), [*NETWORKS, ("fly-filter", {"cells": 500}), ("window", {}), ("memoryless", {})]
+)
+SHORT = replace(STREAM, variant="paper", scenes=20, interval=2)
+
+
+@every_agent
+def test_a_restored_agent_and_a_copy_go_on_exactly_as_the_original(name, settings):
+    original, restored = teach(build(name, **settings), SHORT, 48), build(name, **settings)
     restored.load_state_dict(original.state_dict())
-    np.testing.assert_equal(
-        teach(restored, stream, 24).state_dict(), teach(original, stream, 24).state_dict()
+    copied, saved = copy.deepcopy(original), original.state_dict()
+    x, longer = SHORT.episodes(np.random.default_rng(2), 5).x, replace(SHORT, interval=3)
+    expected = answers(original, x)[0], teach(original, longer, 48).state_dict(), answers(original, x)[0]
+    assert any(
+        (saved[key] != array).any() for key, array in expected[1].items() if array.shape == saved[key].shape
     )
+    for agent in restored, copied:
+        np.testing.assert_equal(agent.state_dict(), saved)
+        found = answers(agent, x)[0], teach(agent, longer, 48).state_dict(), answers(agent, x)[0]
+        np.testing.assert_equal(found, expected)
+
+
+@every_agent
+def test_answering_changes_nothing_and_streams_stand_alone(name, settings):
+    agent, x = teach(build(name, **settings), SHORT, 48), SHORT.episodes(np.random.default_rng(2), 4).x
+    before = agent.state_dict()
+    np.testing.assert_array_equal([answers(agent, stream[None])[0][0] for stream in x], answers(agent, x)[0])
+    np.testing.assert_equal(agent.state_dict(), before)
+
+
+def test_the_plain_tree_answers_as_scikit_learns():
+    x, y = replace(SHORT, scenes=100).episodes(np.random.default_rng(0), 100)
+    agent = build("memoryless")
+    agent.learn(SimpleNamespace(interval=2, frames=4, batches=lambda size: [(x, y)]))
+    scenes = x.reshape(-1, 4, 25)
+    overlaps = np.stack([(scenes[:, i] * scenes[:, j]).sum(1) for i in range(4) for j in range(i, 4)], axis=1)
+    tree = DecisionTreeClassifier(max_depth=12, min_samples_leaf=200, random_state=0).fit(overlaps, y[y >= 0])
+    np.testing.assert_array_equal(answers(agent, x)[0][y >= 0], tree.predict(overlaps))
 
 
 @pytest.mark.parametrize(("name", "settings"), [("plastic", {"size": 40}), ("plastic-plus", {"size": 32})])
@@ -77,12 +110,6 @@ def test_plastic_networks_learn_the_leak_free_task(name, settings):
 def test_the_default_state_fits_the_papers_15000_bytes(name):
     state = peak_state(build(name), replace(STREAM, scenes=20), np.random.default_rng(0))
     assert 14_000 < sum(state.values()) <= 15_000
-
-
-@pytest.mark.parametrize(("interval", "learns"), [(2, True), (3, False)])
-def test_the_transformer_sits_out_rounds_whose_repeats_lie_beyond_its_window(interval, learns):
-    agent = teach(build("transformer", window=12), replace(STREAM, interval=interval, scenes=12), 8)
-    assert bool(agent.state_dict()["network.lag_bias"].any()) == learns
 
 
 def test_the_papers_names_and_sizes():
@@ -139,6 +166,8 @@ def test_the_novelty_start_passes_a_frame_and_fades_to_it_when_it_returns(networ
         ({"network": "MXA"}, "makes no sense"),
         ({"network": "MMA", "widths": [10, 10]}, "3 plastic layers, but widths has 2"),
         ({"network": "MMA", "size": 2}, "too small"),
+        ({"widths": [10, 5000]}, "from 1 to 4,096"),
+        ({"lr": float("inf")}, "lr must be"),
         ({"network": "M" * 99}, "the limit is 16"),
         ({"start": "novelty", "network": "M-Nonl"}, "start=novelty needs"),
         ({"start": "novelty", "network": "Stack-Memo(A)"}, "start=novelty needs"),

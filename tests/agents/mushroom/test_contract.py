@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import tracemalloc
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -67,6 +69,7 @@ def test_degenerate_data_gives_finite_weights_and_valid_answers(lessons, name, s
     ("damage", "message"),
     [
         ({"wiring": np.full((500, 2), 24, np.uint16)}, "more than 24 features"),
+        ({"corrections": np.array([[24.0, 1, 0]])}, "samples of 24 features"),
         ({"fade": np.array([np.nan])}, "NaN"),
         ({"seen": np.zeros(7, bool)}, "same settings"),
     ],
@@ -82,29 +85,57 @@ def test_damaged_weights_are_refused_and_change_nothing(toy, damage, message):
 @pytest.mark.parametrize(
     ("name", "features", "classes", "settings", "message"),
     [
-        ("mb", 8, 2, {"cells": 0}, "cells must be from 1"),
-        ("mb", 8, 2, {"cells": 10**12}, "cells must be from 1"),
+        ("mb", 8, 2, {"cells": 0}, "cells must be a whole number"),
+        ("mb", 8, 2, {"cells": 10**12}, "cells must be a whole number"),
         ("mb", 8, 2, {"sparsity": 1.5}, "sparsity"),
         ("mb", 8, 2, {"cells": 10**5, "sparsity": 0.9}, "active cells"),
         ("mb", 8, 2, {"momentum": 1}, "momentum"),
         ("mb", 8, 2, {"learning_rate": float("nan")}, "learning_rate"),
         ("mb", 8, 2, {"epochs": 0}, "epochs"),
-        ("mb", 8, 10**6, {}, "readout would take"),
-        ("mb", 150_528, 2, {}, "features must be from 1 to 65,536"),
+        ("mb", 8, 10**6, {}, "limit is 1 GiB. Lower cells"),
+        ("mb", 150_528, 2, {"density": 0.001}, "may have 65,536 features"),
         ("mb", 20_000, 2, {}, "Lower density"),
-        ("mb", 10_000, 2, {"cells": 10**6}, "wiring would take"),
+        ("mb", 10_000, 2, {"cells": 10**6}, "limit is 1 GiB"),
         ("mb-replay", 8, 2, {"replay_steps": -1}, "replay_steps"),
         ("mb-replay", 8, 2, {"feedback_correlation": 2}, "feedback_correlation"),
         ("mb-replay", 8, 2, {"sparsity": 1, "noise": 0.1}, "need a sparse code"),
         ("mb-hebbian", 8, 2, {"depression": 2}, "depression"),
         ("mb-plus", 8, 2, {"rank": -1}, "rank"),
-        ("mb-plus", 150_528, 2, {}, "covariance would take"),
+        ("mb-plus", 11_585, 2, {}, "limit is 1 GiB"),
+        ("mb", 8000, 2, {"sparsity": 1}, "limit is 1 GiB"),
+        ("mb-replay", 8, 6000, {}, "limit is 1 GiB"),
+        ("mb-replay", 8, 2, {"noise": 0.1, "replay_batch_size": 4096}, "limit is 1 GiB"),
+        ("flymodel", 8, 13_000, {}, "limit is 1 GiB"),
         ("mb-plus", 2048, 10**5, {}, "Lower rank"),
     ],
 )
 def test_bad_settings_and_sizes_are_refused(name, features, classes, settings, message):
-    with pytest.raises(UserError, match=message):
-        load_agent(name)(spaces.Box(0, 1, (features,)), spaces.Discrete(classes), seed=0, **settings)
+    cls, box = load_agent(name), spaces.Box(0, 1, (features,))
+    with traced() as peak, pytest.raises(UserError, match=message):
+        cls(box, spaces.Discrete(classes), seed=0, **settings)
+    assert peak[0] < 1e6  # the refusal came before the work
+
+
+@contextmanager
+def traced():
+    peak = []
+    tracemalloc.start()
+    try:
+        yield peak
+    finally:
+        peak.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+
+
+@every_agent
+def test_the_peak_that_the_limit_is_checked_against_holds(lessons, name, settings):
+    features, classes, size = (500, 4, {}) if name == "mb-plus" else (100, 130, {"cells": 5000})
+    toy = lessons(np.random.default_rng(0).exponential(size=(classes, features)), np.arange(classes))
+    toy.trained(load_agent(name), **settings)  # compiles the kernels
+    with traced() as peak:
+        agent = toy.trained(load_agent(name), **settings | size)
+        save(agent.state_dict())
+    assert agent.peak_bytes() / 5 < peak[0] < agent.peak_bytes() + 1e6
 
 
 def test_none_of_them_imports_torch():

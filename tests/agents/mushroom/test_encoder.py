@@ -2,8 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from kenyon.agents.mushroom.encoder import Encoder
-from kenyon.agents.mushroom.wiring import random_wiring
+from kenyon.agents.mushroom.encoders import SparseEncoder, random_wiring
 from kenyon.envs import UserError
 
 
@@ -25,7 +24,7 @@ def test_codes_equal_a_full_sort_at_any_size_and_with_ties(seed):
     x = rng.normal(size=(samples, features)).astype(np.float32)
     if seed % 2:
         x = (x > 1).astype(np.float32)
-    encoder = Encoder(wiring, features, rng.choice([0, 0.01, 0.05, 0.12, 0.5, 1]))
+    encoder = SparseEncoder(wiring, features, max(1, int(cells * rng.choice([0, 0.01, 0.05, 0.12, 0.5, 1]))))
     cells, activity = plain_code(x, wiring, encoder.winners)
     codes = encoder(x)
     np.testing.assert_array_equal(codes.cells, cells)
@@ -33,23 +32,25 @@ def test_codes_equal_a_full_sort_at_any_size_and_with_ties(seed):
 
 
 def test_the_largest_sums_fit_16_bits():
-    codes = Encoder(np.array([[1] * 1024, [0] * 1023 + [1]]), 2, 1)(np.array([[-3e38, 3e38]]))
+    codes = SparseEncoder(np.array([[1] * 1024, [0] * 1023 + [1]]), 2, 2)(np.array([[-3e38, 3e38]]))
     np.testing.assert_allclose(codes.activity, [[1, 1 / 1024]], rtol=1e-6)
 
 
 def test_rounding_keeps_the_winners_of_real_features(real_data):
     x = np.load(real_data / "cifar100-resnet18.npz")["test_x"][::100].astype(np.float32)
-    wiring = random_wiring(512, 20_480, 0.1, seed=0)
+    wiring = random_wiring(512, 20_480, 51, seed=0)
     projection = np.zeros((20_480, 512), np.float32)
     np.put_along_axis(projection, wiring, 1, axis=1)
     exact = np.argpartition(x @ projection.T, -204)[:, -204:]
-    shared = [np.isin(*pair).mean() for pair in zip(Encoder(wiring, 512, 0.01)(x).cells, exact, strict=True)]
+    shared = [
+        np.isin(*pair).mean() for pair in zip(SparseEncoder(wiring, 512, 204)(x).cells, exact, strict=True)
+    ]
     assert np.mean(shared) > 0.995
 
 
 def test_threads_do_not_change_a_code(monkeypatch):
     x = np.random.default_rng(0).random((700, 30))
-    encoder = Encoder(random_wiring(30, 500, 0.2, seed=0), 30, 0.05)
+    encoder = SparseEncoder(random_wiring(30, 500, 6, seed=0), 30, 25)
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 1)
     alone = encoder(x)
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 3)
@@ -57,14 +58,14 @@ def test_threads_do_not_change_a_code(monkeypatch):
 
 
 def test_each_cell_has_distinct_inputs_and_each_input_an_even_share():
-    wiring = random_wiring(512, 20_480, 0.1, seed=0)
+    wiring = random_wiring(512, 20_480, 51, seed=0)
     assert wiring.shape == (20_480, 51)
     assert (np.diff(np.sort(wiring)) > 0).all()
     listeners = np.bincount(wiring.ravel(), minlength=512)
     assert listeners.std() == pytest.approx(np.sqrt(20_480 * 0.1 * 0.9), rel=0.15)
-    assert (wiring != random_wiring(512, 20_480, 0.1, seed=1)).any()
+    assert (wiring != random_wiring(512, 20_480, 51, seed=1)).any()
 
 
 def test_samples_of_another_width_are_refused():
     with pytest.raises(UserError, match="30 features"):
-        Encoder(random_wiring(30, 50, 0.2, seed=0), 30, 0.1)(np.ones((4, 29)))
+        SparseEncoder(random_wiring(30, 50, 6, seed=0), 30, 5)(np.ones((4, 29)))

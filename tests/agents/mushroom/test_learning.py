@@ -2,17 +2,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from kenyon.agents.kernels.winners import Codes
 from kenyon.agents.mushroom.body import MushroomBody
+from kenyon.agents.mushroom.encoders import random_wiring
 from kenyon.agents.mushroom.hebbian import HebbianMushroomBody
 from kenyon.agents.mushroom.recall import Recall
 from kenyon.agents.mushroom.replay import ReplayMushroomBody, untied
-from kenyon.agents.mushroom.sgd import SGDSynapses
-from kenyon.agents.mushroom.synapses import Synapses
-from kenyon.agents.mushroom.winners import Codes
-from kenyon.agents.mushroom.wiring import random_wiring
+from kenyon.agents.mushroom.synapses import SGDSynapses, Synapses
 from kenyon.baselines.analytic.flymodel import FlyModel
 
-SMALL = {"cells": 403, "density": 0.25}
+SMALL = {"cells": 403}
 
 
 @pytest.fixture
@@ -53,11 +52,29 @@ def test_weights_equal_dense_pytorch_with_its_own_sgd(toy, dense_reference, sett
     np.testing.assert_array_equal(agent.act(toy.x, None)[0], reference.act(toy.x, None)[0])
 
 
+@pytest.mark.parametrize("restrict_loss", [False, True])
+def test_the_readout_grows_with_the_classes_seen_and_still_equals_dense_pytorch(
+    toy, lessons, dense_reference, restrict_loss
+):
+    many = lessons(np.tile(toy.x, (2, 1))[:300], np.arange(300))
+    settings = {"sparsity": 0.055, "learning_rate": 0.02, "replay_steps": 2, "restrict_loss": restrict_loss}
+    agent = ReplayMushroomBody(*many.spaces, seed=0, **SMALL, **settings)
+    reference = dense_reference(agent.encoder.wiring, 24, 300, seed=0, **settings)
+    for experience, again, columns in zip(many, many, (128, 256, 300), strict=True):
+        agent.learn(experience)
+        reference.learn(again)
+        weights = reference.weights.detach().numpy().T
+        np.testing.assert_allclose(agent.readout.weights(), weights[:, :columns], atol=2e-6)
+        restored = ReplayMushroomBody(*many.spaces, seed=0, **SMALL, **settings)
+        restored.load_state_dict(agent.state_dict())
+        np.testing.assert_equal(restored.state_dict(), agent.state_dict())
+
+
 @pytest.mark.parametrize(("cells", "replay_steps"), [(403, 0), (403, 12), (10, 12)])
 def test_the_small_basis_equals_every_cell_being_active(toy, dense_reference, cells, replay_steps):
     settings = {"sparsity": 1, "replay_steps": replay_steps}
-    agent = toy.trained(ReplayMushroomBody, cells=cells, density=0.25, **settings)
-    reference = toy.teach(dense_reference(random_wiring(24, cells, 0.25, seed=0), 24, 6, seed=0, **settings))
+    agent = toy.trained(ReplayMushroomBody, cells=cells, **settings)
+    reference = toy.teach(dense_reference(random_wiring(24, cells, 6, seed=0), 24, 6, seed=0, **settings))
     outputs = (reference.encode(toy.x) @ reference.weights.T).detach().numpy()
     np.testing.assert_allclose(
         agent.readout.outputs(agent.encoder(toy.x)), outputs, atol=1e-3 * outputs.std()
@@ -77,13 +94,13 @@ def test_the_shortlist_gives_the_code_of_a_full_search_even_when_it_runs_out():
     # Classes that share their best cells push each other's winners down.
     readout.table[:, :5] = 1 + rng.random((200, 1)) + 0.01 * rng.random((200, 5))
     waking = Codes(np.arange(50, dtype=np.uint32).reshape(5, 10), np.ones((5, 10), np.float32))
-    readout.train(waking, classes, np.ones(5, int), 5, classes)
-    recall = Recall(readout, 10, 0, rng)
+    readout.train(waking, classes, np.ones(5, int), 5)
+    recall = Recall(readout, np.ones(5, bool), 10, 0, rng)
     for _ in range(60):
         drawn = rng.permutation(classes)[:2]
         codes = recall(classes)
         np.testing.assert_array_equal(codes.cells, np.sort(np.argsort(-readout.weights().T)[:, :10]))
-        readout.train(recall(drawn), drawn, np.ones(2, int), 2, classes)
+        readout.train(recall(drawn), drawn, np.ones(2, int), 2)
     readout.table[recall.candidates[0], 0] = -1
     np.testing.assert_array_equal(recall(classes).cells, np.sort(np.argsort(-readout.weights().T)[:, :10]))
 
@@ -91,7 +108,7 @@ def test_the_shortlist_gives_the_code_of_a_full_search_even_when_it_runs_out():
 def test_noise_lets_any_cell_win_as_often_as_it_should():
     weights = np.full((6, 1), 5, np.float32)
     weights[0] = 6
-    codes = Recall(Synapses(weights), 1, 1.0, np.random.default_rng(0))(np.zeros(4000, int))
+    codes = Recall(Synapses(weights), np.ones(1, bool), 1, 1.0, np.random.default_rng(0))(np.zeros(4000, int))
     best = stats.norm.expect(lambda noise: stats.norm.cdf(noise + 1) ** 5)
     np.testing.assert_allclose(
         np.bincount(codes.cells[:, 0]) / 4000, [best] + [(1 - best) / 5] * 5, atol=0.025
@@ -101,13 +118,15 @@ def test_noise_lets_any_cell_win_as_often_as_it_should():
 @pytest.mark.parametrize("correlation", [0, 0.45, 0.76, 1])
 def test_untied_feedback_has_the_correlation_asked_for(correlation):
     weights = (np.random.default_rng(1).exponential(size=(20_000, 3)) * [0.01, 1, 50]).astype(np.float32)
-    measured = stats.pearsonr(untied(weights, correlation, seed=0), weights).statistic
+    measured = stats.pearsonr(untied(weights, 3, correlation, seed=0), weights).statistic
     np.testing.assert_allclose(measured, correlation, atol=0.02)
 
 
 def test_lesioned_feedback_recalls_the_same_cells_whatever_was_learned():
     one, other = np.random.default_rng(0).normal(size=(2, 300, 4))
-    np.testing.assert_array_equal(untied(one, 0, seed=0).argsort(0), untied(other, 0, seed=0).argsort(0))
+    np.testing.assert_array_equal(
+        untied(one, 4, 0, seed=0).argsort(0), untied(other, 4, 0, seed=0).argsort(0)
+    )
 
 
 def test_hebbian_weights_equal_a_plain_loop(toy):
