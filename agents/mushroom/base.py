@@ -10,8 +10,8 @@ from gymnasium.spaces import flatdim
 from kenyon.agents.base import ClassAgent
 from kenyon.data.errors import UserError
 
-MAX_BYTES = 2**30  # the agent's peak, whether it learns, answers or is saved
-SAVING = 3  # copies of an array while it is saved: the agent's, `state_dict`'s and the file's
+MAX_BYTES = 2 * 2**30  # the agent's peak, whether it learns, answers or is saved
+SAVING = 4  # copies of an array while it is saved: the agent's, `state_dict`'s and two in safetensors
 CHUNK_VALUES = 2**22  # in a chunk of samples, of their codes or of their scores
 _CHUNK_BYTES = 48 * CHUNK_VALUES  # with all that is made from it
 ENOUGH_SAMPLES = 8  # with fewer, a feature's own spread says little
@@ -52,9 +52,10 @@ class FeatureAgent(ClassAgent):
 
     def require_room(self, more: int = 0, remedy: str = "") -> None:
         if (lacking := more - self.spare_bytes()) > 0:
+            needed = math.ceil(10 * (MAX_BYTES + lacking) / 2**30) / 10
             raise UserError(
                 f"With {self.features:,} features and {self.classes:,} classes, this agent would need "
-                f"{(MAX_BYTES + lacking) / 2**30:,.2f} GiB, and its limit is 1 GiB. {remedy or self.remedy}"
+                f"{needed:,} GiB, and its limit is 2 GiB. {remedy or self.remedy}"
             )
 
     @property

@@ -24,7 +24,7 @@ class Circuit(FeatureAgent):
     """A subclass adds `learn`, which trains `readout` on what `encoded` yields."""
 
     saved = (*FeatureAgent.saved, "seen")
-    remedy = "Lower cells or density, or use fewer features."
+    remedy = "Lower cells or density, or use fewer classes or features."
 
     cells: int = setting(20_480, "Kenyon cells", ge=1, le=MAX_COUNT)
     density: float = setting(0.1, "the share of the features that each cell adds up", ge=0, le=1)

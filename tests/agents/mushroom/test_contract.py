@@ -92,20 +92,20 @@ def test_damaged_weights_are_refused_and_change_nothing(toy, damage, message):
         ("mb", 8, 2, {"momentum": 1}, "momentum"),
         ("mb", 8, 2, {"learning_rate": float("nan")}, "learning_rate"),
         ("mb", 8, 2, {"epochs": 0}, "epochs"),
-        ("mb", 8, 10**6, {}, "limit is 1 GiB. Lower cells"),
+        ("mb", 8, 10**6, {}, "limit is 2 GiB. Lower cells"),
         ("mb", 150_528, 2, {"density": 0.001}, "may have 65,536 features"),
         ("mb", 20_000, 2, {}, "Lower density"),
-        ("mb", 10_000, 2, {"cells": 10**6}, "limit is 1 GiB"),
+        ("mb", 10_000, 2, {"cells": 10**6}, "limit is 2 GiB"),
         ("mb-replay", 8, 2, {"replay_steps": -1}, "replay_steps"),
         ("mb-replay", 8, 2, {"feedback_correlation": 2}, "feedback_correlation"),
         ("mb-replay", 8, 2, {"sparsity": 1, "noise": 0.1}, "need a sparse code"),
         ("mb-hebbian", 8, 2, {"depression": 2}, "depression"),
         ("mb-plus", 8, 2, {"rank": -1}, "rank"),
-        ("mb-plus", 11_585, 2, {}, "limit is 1 GiB"),
-        ("mb", 8000, 2, {"sparsity": 1}, "limit is 1 GiB"),
-        ("mb-replay", 8, 6000, {}, "limit is 1 GiB"),
-        ("mb-replay", 8, 2, {"noise": 0.1, "replay_batch_size": 4096}, "limit is 1 GiB"),
-        ("flymodel", 8, 13_000, {}, "limit is 1 GiB"),
+        ("mb-plus", 11_585, 2, {}, "limit is 2 GiB"),
+        ("mb", 8000, 2, {"sparsity": 1}, "limit is 2 GiB"),
+        ("mb-replay", 8, 6000, {}, "limit is 2 GiB"),
+        ("mb-replay", 8, 2, {"noise": 0.1, "replay_batch_size": 4096, "cells": 10**5}, "limit is 2 GiB"),
+        ("flymodel", 8, 13_000, {}, "limit is 2 GiB"),
         ("mb-plus", 2048, 10**5, {}, "Lower rank"),
     ],
 )
@@ -135,7 +135,7 @@ def test_the_peak_that_the_limit_is_checked_against_holds(lessons, name, setting
     with traced() as peak:
         agent = toy.trained(load_agent(name), **settings | size)
         save(agent.state_dict())
-    assert agent.peak_bytes() / 5 < peak[0] < agent.peak_bytes() + 1e6
+    assert agent.peak_bytes() / 6 < peak[0] < agent.peak_bytes() + 1e6
 
 
 def test_none_of_them_imports_torch():
