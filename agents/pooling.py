@@ -1,6 +1,6 @@
 """For agents that are told the length of a scene: they answer once a scene, from the sum of its frames."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ CALIBRATION_SCENES = 20_000
 class ScenePooler(SceneAgent):
     """Calls a scene familiar when `familiarity` passes a threshold, which is fitted once at each interval."""
 
-    saved = ("timing", "threshold")
+    saved: ClassVar[tuple[str, ...]] = ("timing", "threshold")
 
     def __post_init__(self) -> None:
         self.size = self.observation_space.shape[0]

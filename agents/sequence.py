@@ -35,7 +35,7 @@ class SequenceLearner(SceneAgent):
     def __post_init__(self) -> None:
         torch.manual_seed(self.seed)
         self.network: Any = self.new_network(self.observation_space.shape[0]).to(self.device)
-        self.working = copy.deepcopy(self.network)
+        self.working: Any = copy.deepcopy(self.network)
         self.optimiser = torch.optim.Adam(self.parameter_groups(), self.lr, fused=True)
         # Adam would make these at its first step, too late for saved ones to be loaded into them.
         for parameter in _learned(self.working).values():

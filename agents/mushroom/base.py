@@ -26,7 +26,7 @@ class FeatureAgent(ClassAgent):
     hardly matters, but one outlier would drown the rest.
     """
 
-    saved = ("corrections",)
+    saved: ClassVar[tuple[str, ...]] = ("corrections",)
     remedy: ClassVar[str]  # for settings that pass the limit
 
     def __post_init__(self) -> None:

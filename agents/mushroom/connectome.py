@@ -20,7 +20,7 @@ class ConnectomeMushroomBody(ReplayMushroomBody):
     reference = "After Robinson et al. (2022), Informing generative replay for continual learning"
     remedy = "Lower cells."
     fingerprints: ClassVar = {"wiring": lambda folder: load_connectome(folder).fingerprint}
-    density: ClassVar = None  # type: ignore[misc]  # not a setting here: the connectome decides
+    density: ClassVar = None  # type: ignore[misc, assignment]  # not a setting: the connectome decides
 
     wiring: str | None = setting(None, "a folder of the hemibrain's tables, or else the public export")
     shuffled: bool = setting(False, "the control: partners are swapped at random, keeping every degree")
