@@ -16,6 +16,7 @@ from timing import REAL_DATA, Comparison, best_seconds
 from kenyon.agents.mushroom.encoders import random_wiring
 from kenyon.agents.mushroom.replay import ReplayMushroomBody
 from kenyon.data.datasets import load_dataset
+from kenyon.envs.classes.scenarios import ClassIncremental
 from kenyon.envs.classes.stream import ClassStream
 
 PEER = "dense PyTorch"
@@ -32,7 +33,7 @@ def stream_of(divisor: int) -> ClassStream:
         x, y = getattr(data, f"{split}_x"), getattr(data, f"{split}_y")
         rows = np.argsort(y, kind="stable")[::divisor]
         kept |= {f"{split}_x": x[rows], f"{split}_y": y[rows]}
-    return ClassStream(replace(data, **kept), experiences=25)
+    return ClassStream(replace(data, **kept), ClassIncremental(experiences=25))
 
 
 def ours(stream: ClassStream, steps: int) -> ReplayMushroomBody:

@@ -18,8 +18,8 @@ from gymnasium import spaces
 
 from kenyon.agents.interface import settings_of
 from kenyon.agents.registry import BUILT_IN, load_agent
+from kenyon.envs.scenes.settings import open_stream
 from kenyon.envs.scenes.stream import SceneExperience
-from kenyon.envs.scenes.variants import open_streams
 
 GOLDEN = Path(__file__).with_name("golden.json")
 RENEW = "python tests/agents/test_golden.py"
@@ -65,7 +65,7 @@ def class_run(build):
 
 def scene_run(build):
     """Two short rounds of the paper's stream, whose leak gives even `memoryless` something to learn."""
-    stream = replace(open_streams("paper", {}).train, scenes=12)
+    stream = replace(open_stream(scenario="paper"), scenes=12)
     yield (agent := build(stream.observation_space, stream.action_space))
     for index, interval in enumerate((1, 3)):
         stream, rng = replace(stream, interval=interval), np.random.default_rng(index)

@@ -11,11 +11,12 @@ import kenyon
 from kenyon.agents.plastic.network import plan_of
 from kenyon.agents.pooling import best_threshold
 from kenyon.agents.registry import load_agent
+from kenyon.envs.scenes.settings import open_stream
 from kenyon.envs.scenes.stream import SceneExperience
-from kenyon.envs.scenes.variants import open_streams
-from kenyon.evaluation.protocols.scenes.episodes import answers, peak_state, right_answers
+from kenyon.evaluation.memory import weigh
+from kenyon.evaluation.protocols.scenes.episodes import answers, right_answers, weigh_state
 
-STREAM = open_streams("standard", {}).train
+STREAM = open_stream()
 
 
 def build(name, stream=STREAM, **settings):
@@ -108,8 +109,9 @@ def test_plastic_networks_learn_the_leak_free_task(name, settings):
 
 @pytest.mark.parametrize("name", ["plastic", "plastic-plus", "fly-filter", "transformer"])
 def test_the_default_state_fits_the_papers_15000_bytes(name):
-    state = peak_state(build(name), replace(STREAM, scenes=20), np.random.default_rng(0))
-    assert 14_000 < sum(state.values()) <= 15_000
+    sizes, stream = [], replace(STREAM, scenes=20)
+    weigh_state(build(name), stream, np.random.default_rng(0), lambda s: sizes.append(sum(weigh(s).values())))
+    assert 14_000 < max(sizes) <= 15_000
 
 
 def test_the_papers_names_and_sizes():

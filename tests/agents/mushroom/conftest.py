@@ -7,6 +7,7 @@ import pytest
 from gymnasium import spaces
 
 from kenyon.data.datasets import load_dataset
+from kenyon.envs.classes.scenarios import ClassIncremental
 from kenyon.envs.classes.stream import ClassExperience, ClassStream
 
 
@@ -51,7 +52,9 @@ def dense_reference():
 @pytest.fixture(scope="session")
 def final_accuracy():
     def run(cls, data="digits", experiences=5, **settings):
-        stream = ClassStream(load_dataset(data), experiences=experiences, split="validation")
+        stream = ClassStream(
+            load_dataset(data), ClassIncremental(experiences=experiences), split="validation"
+        )
         agent = cls(stream.observation_space, stream.action_space, seed=0, **settings)
         for experience in stream.experiences(0):
             agent.learn(experience)
