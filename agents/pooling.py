@@ -12,7 +12,7 @@ CALIBRATION_SCENES = 20_000
 class ScenePooler(SceneAgent):
     """Calls a scene familiar when `familiarity` passes a threshold, which is fitted once at each interval."""
 
-    saved: ClassVar = ("timing", "threshold")
+    saved: ClassVar[tuple[str, ...]] = ("timing", "threshold")
 
     def __post_init__(self) -> None:
         self.size = self.observation_space.shape[0]

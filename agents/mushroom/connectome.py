@@ -16,11 +16,11 @@ _SWAPS_PER_CONNECTION = 10
 class ConnectomeMushroomBody(ReplayMushroomBody):
     """The cells are copies of the measured circuit. Each assigns the features to its inputs anew."""
 
-    display_name: ClassVar = "Mushroom body with the hemibrain's wiring"
-    reference: ClassVar = "After Robinson et al., 2022"
-    remedy: ClassVar = "Lower cells."
+    display_name = "Mushroom body with the hemibrain's wiring"
+    reference = "After Robinson et al. (2022), Informing generative replay for continual learning"
+    remedy = "Lower cells."
     fingerprints: ClassVar = {"wiring": lambda folder: load_connectome(folder).fingerprint}
-    density: ClassVar = None  # type: ignore[misc]  # not a setting here: the connectome decides
+    density: ClassVar = None  # type: ignore[misc, assignment]  # not a setting: the connectome decides
 
     wiring: str | None = setting(None, "a folder of the hemibrain's tables, or else the public export")
     shuffled: bool = setting(False, "the control: partners are swapped at random, keeping every degree")
