@@ -1,6 +1,7 @@
 """Weighing what an agent holds, without taking its word."""
 
 import array
+import builtins
 import ctypes
 import dis
 import gc
@@ -31,8 +32,8 @@ LONGEST_NAME = 64
 _DEAD_ENDS = (ModuleType, CodeType, FrameType, logging.Logger, io.TextIOBase, threading.Thread, np.dtype)
 _BUFFERS = (bytes, bytearray, array.array, mmap.mmap, ctypes.Array)
 # Their compiled objects hold nothing beyond the arrays and tensors that are counted anyway.
-_TRANSPARENT = ("numpy", "torch")
-_HEAP_TYPE = 1 << 9
+_TRANSPARENT = ("numpy", "torch", "pandas")
+_IMMUTABLE_TYPE = 1 << 8  # the flag of most classes that are written in C
 
 
 def weigh(holder: object) -> dict[str, int]:
@@ -150,7 +151,7 @@ class Weighing:
             return [*item.parameters(), *item.buffers()]
         elif str(type(item).__module__).startswith("numba.typed"):
             return item.items() if hasattr(item, "items") else item
-        elif _is_compiled(type(item)) and not callable(item):
+        elif _is_compiled(type(item)) and not hasattr(item, "__name__"):  # a compiled function has a name
             return self._open_compiled(item)
         elif not isinstance(item, _DEAD_ENDS) and not str(type(item).__module__).startswith("numba."):
             return gc.get_referents(item)
@@ -173,7 +174,7 @@ class Weighing:
         if values.size:
             self._spans.append((*np.lib.array_utils.byte_bounds(values), self._name))
             self._arrays.append(values)
-        return [values.base]
+        return [] if _is_compiled(type(values.base)) else [values.base]
 
     def _open_tensor(self, tensor: Any) -> Iterable[object]:
         if tensor.layout != self._torch.strided:
@@ -212,15 +213,14 @@ class Weighing:
 def _is_compiled(cls: type) -> bool:
     """Whether its instances are laid out by compiled code that can hold memory out of Python's sight."""
     for base in cls.__mro__:
-        package = str(base.__module__).partition(".")[0]
-        # Some binding tools leave their classes in "builtins", where Python's own are never on the heap.
-        bound = package == "builtins" and (base.__flags__ & _HEAP_TYPE or base.__name__ == "SwigPyObject")
-        foreign = bound or (package not in sys.stdlib_module_names and package not in _TRANSPARENT)
+        package, name = str(base.__module__).partition(".")[0], base.__name__
         if package in _TRANSPARENT:
             return False
-        if base is sqlite3.Connection or (
-            foreign and isinstance(vars(base).get("__new__"), BuiltinFunctionType)
-        ):
+        # Some binding tools leave their classes in "builtins", where Python's own hidden ones are lower-case.
+        stray = package == "builtins" and name[:1].isupper() and not hasattr(builtins, name)
+        foreign = (stray and not name.endswith("Type")) or package not in sys.stdlib_module_names
+        in_c = base.__flags__ & _IMMUTABLE_TYPE or isinstance(vars(base).get("__new__"), BuiltinFunctionType)
+        if (foreign and in_c) or base is sqlite3.Connection:
             return True
     return False
 

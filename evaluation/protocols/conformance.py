@@ -52,8 +52,8 @@ class Conformance(ABC):
         return {
             "learns, and answers with the right shapes and dtypes": self._runs,
             "one seed repeats": self._repeats,
-            **self.own_checks(),
             "act does not learn from test samples": self._act_learns_nothing,
+            **self.own_checks(),
             "an answer does not depend on the rest of its batch": self._samples_stand_alone,
             "all that it holds can be weighed": self._can_be_weighed,
             "state_dict holds all that is needed to resume": self._resumes,

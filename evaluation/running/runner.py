@@ -167,7 +167,8 @@ class Runner:
                 seed, saved = max(evidence.items(), key=lambda item: len(item[1].opening))
                 job = Job(plan, seed, options.device, options.threads, replayed_stages=len(saved.opening))
                 replays.append((result, job, saved.opening))
-        with closing(self._start([job for _, job, _ in replays], options)) as finished:
+        jobs = [job for _, job, _ in replays]
+        with self.display.counting(len(jobs)), closing(self._start(jobs, options)) as finished:
             for index, opening in finished:
                 result, _, expected = replays[index]
                 if opening != expected and result.saved:

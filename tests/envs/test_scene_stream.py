@@ -9,10 +9,17 @@ from kenyon.envs import UserError
 from kenyon.envs.scenes.stream import SceneExperience
 from kenyon.envs.scenes.settings import SceneTask
 
+ENVS = {
+    "standard": "SceneDetection",
+    "paper": "SceneDetectionPaper",
+    "noisy": "SceneDetectionNoisy",
+    "single": "Familiarity",
+}
+
 
 def scenes_of(variant, episodes=40, seed=0, **settings):
     """Frames as (episodes, scenes, frames, size), and each scene's label."""
-    stream = open_streams(variant, settings).train
+    stream = gym.make(f"kenyon:kenyon/{ENVS[variant]}-v0", **settings).unwrapped.stream
     x, y = stream.episodes(np.random.default_rng(seed), episodes)
     y = y.reshape(episodes, -1, stream.frames)
     assert (y[:, :, :-1] == -1).all()
@@ -106,13 +113,14 @@ def test_image_episodes_repeat_only_when_labelled_and_test_on_other_images(tmp_p
     train[100:] = train[:50]
     labels = np.arange(150) % 2
     np.savez(tmp_path / "features.npz", train_x=train, train_y=labels, test_x=test, test_y=labels)
-    streams = open_streams("images", {"data": tmp_path / "features.npz", "interval": 3})
+    settings = {"data": tmp_path / "features.npz", "frames": 1, "frame_size": 50}
+    streams = SceneTask("cifar100", settings=settings | {"interval": 3})
     x, y = streams.train.episodes(rng, 5)
     for frames, familiar in zip(x, y, strict=True):
         assert ((frames[:, None] == frames).all(-1).argmax(1) == np.arange(100) - 3 * familiar).all()
     assert not np.isin(streams.test.episodes(rng, 5).x[..., 0], x[..., 0]).any()
     with pytest.raises(UserError, match="120 scenes needs as many different images, but the data has 100"):
-        open_streams("images", {"data": tmp_path / "features.npz", "interval": 6})
+        SceneTask("cifar100", settings=settings | {"interval": 6})
 
 
 @pytest.mark.parametrize(
@@ -133,10 +141,10 @@ def test_streams_are_pinned(variant, digest):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"interval": 0}, "interval must be a whole number from 1"),
+        ({"interval": 0}, "interval must be a whole number, at least 1"),
         ({"interval": 2.5}, "interval must be"),
         ({"frames": "four"}, "frames must be"),
-        ({"variation": 10}, "variation is the share"),
+        ({"variation": 10}, "variation must be a number, at least 0 and at most 1"),
         ({"interval": 100_000, "frame_size": 1000}, "the limit is"),
         ({"intervall": 3}, "Did you mean 'interval'"),
     ],

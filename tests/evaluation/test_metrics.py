@@ -35,7 +35,7 @@ def test_one_experience_forgets_nothing():
 
 @pytest.mark.parametrize("matrix", [[[0.9], [0.4]], [[0.9]]])
 def test_a_missing_cell_is_an_error(matrix):
-    with pytest.raises(ValueError, match="needs 2 rows"):
+    with pytest.raises(ValueError, match="needs rows of 1, 2, 3"):
         matrix_metrics(matrix, [10, 10])
 
 

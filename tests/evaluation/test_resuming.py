@@ -61,7 +61,7 @@ WAYS_TO_READ = {
     "import": "def highest(self): import highest; return highest.N",
     "importlib": "def highest(self): import importlib; return importlib.import_module('high' + 'est').N",
     "runpy": "def highest(self): "
-"import runpy; return runpy.run_path(Path(__file__).parent / 'highest.py')['N']",
+    "import runpy; return runpy.run_path(Path(__file__).parent / 'highest.py')['N']",
 }
 
 
