@@ -15,6 +15,7 @@ import threading
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -159,6 +160,8 @@ class Weighing:
 
     def _open_compiled(self, item: Any) -> Iterable[object]:
         """An object such as a search tree hides its memory, but shows what it would need to be copied."""
+        with suppress(TypeError, ValueError, BufferError):
+            return [np.asarray(memoryview(item))]
         try:
             _, *state = item.__reduce_ex__(4)
         except Exception:  # each library refuses in its own way
@@ -174,7 +177,7 @@ class Weighing:
         if values.size:
             self._spans.append((*np.lib.array_utils.byte_bounds(values), self._name))
             self._arrays.append(values)
-        return [] if _is_compiled(type(values.base)) else [values.base]
+        return [] if _is_compiled(type(getattr(values.base, "obj", values.base))) else [values.base]
 
     def _open_tensor(self, tensor: Any) -> Iterable[object]:
         if tensor.layout != self._torch.strided:
@@ -218,7 +221,7 @@ def _is_compiled(cls: type) -> bool:
             return False
         # Some binding tools leave their classes in "builtins", where Python's own hidden ones are lower-case.
         stray = package == "builtins" and name[:1].isupper() and not hasattr(builtins, name)
-        foreign = (stray and not name.endswith("Type")) or package not in sys.stdlib_module_names
+        foreign = (stray and not name.endswith(("Type", "Capsule"))) or package not in sys.stdlib_module_names
         in_c = base.__flags__ & _IMMUTABLE_TYPE or isinstance(vars(base).get("__new__"), BuiltinFunctionType)
         if (foreign and in_c) or base is sqlite3.Connection:
             return True

@@ -26,6 +26,8 @@ class FeatureAgent(ClassAgent):
     hardly matters, but one outlier would drown the rest.
     """
 
+    version = 2
+
     saved: ClassVar[tuple[str, ...]] = ("corrections",)
     remedy: ClassVar[str]  # for settings that pass the limit
 

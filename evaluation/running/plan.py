@@ -154,9 +154,7 @@ def _plan_agent(request: Request, environment: Environment) -> AgentPlan:
             for key, value in settings.items()
             if isinstance(value, str | Path | list | tuple | dict)
         }
-        key = digest_of(
-            repr((name, program, in_full(values), in_full(request.agent_params), params, in_full(texts)))
-        )
+        key = digest_of(repr((name, program, in_full(values), in_full(given), params, in_full(texts))))
 
     built_in = BUILT_IN.get(name)
     version, doc = getattr(cls, "version", None), inspect.cleandoc(cls.__doc__ or "")

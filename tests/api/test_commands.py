@@ -108,7 +108,7 @@ def test_a_mistake_gets_a_short_message_and_leaves_no_entry(words, message, keny
     Path("cut.npz").write_bytes(Path("nan.npz").read_bytes()[:200])
     Path("empty").touch()
     status, out, err = kenyon(*words)
-    assert (status, out) == (2, "") and message in err and len(err.splitlines()) <= 2
+    assert (status, out) == (2, "") and message in err and len(err.partition("Error: ")[2].splitlines()) == 1
     assert not list(Path().rglob("*.json"))
 
 

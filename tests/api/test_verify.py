@@ -4,6 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from kenyon.baselines.analytic.ncm import NCM
+from kenyon.evaluation.protocols.classes.protocol import ClassProtocol
 from kenyon.leaderboard.statistics import summarise
 
 GUESS = ("--agent", "guess.py:Guess")
@@ -53,15 +55,28 @@ def test_an_edited_metric_fails(metric, by, entry, verify):
 
 
 def test_an_edited_cell_fails(entry, verify):
-    entry["runs"][1]["accuracy_matrix"][1][0] += 0.01
+    entry["runs"][1]["class_order"][0] = "another"
     status, text = verify(entry, *GUESS)
-    assert status == 1 and "seed 1: accuracy_matrix[1][0]" in text
+    assert status == 1 and "seed 1: class_order[0]" in text
     assert "on 1 of 2 seeds" in verify(entry, *GUESS, "--seeds", "1")[1]
 
 
 def test_a_tolerance_allows_that_much_and_no_more(entry, verify):
-    raise_figure(entry, "forgetting", 0.005)
+    raise_figure(entry, "passes", 0.005)
     assert [verify(entry, *GUESS, "--tolerance", allowed)[0] for allowed in (0.001, 0.01)] == [1, 0]
+
+
+@pytest.mark.parametrize("part", ["agent", "protocol"])
+def test_an_earlier_version_is_named(part, kenyon, verify, monkeypatch):
+    entry = json.loads(kenyon("run", "SplitDigits-v0", "ncm", "--seeds", "1", "--json")[1])
+    monkeypatch.setattr(NCM if part == "agent" else ClassProtocol, "version", 99)
+    assert f"from an earlier version of its {part}" in verify(entry)[1]
+
+
+def test_a_released_entry_verifies(verify):
+    [path] = (Path(__file__).parents[1] / "leaderboard" / "format-1").glob("*Digits*.json")
+    entry = json.loads(path.read_text())
+    assert verify(entry, "--tolerance", "0.5")[0] == 0
 
 
 def test_dropping_the_reason_for_no_rank_fails(entry, verify):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from kenyon.envs import UserError
-from kenyon.envs.scenes.stream import SceneExperience
 from kenyon.envs.scenes.settings import SceneTask
+from kenyon.envs.scenes.stream import SceneExperience
 
 ENVS = {
     "standard": "SceneDetection",
