@@ -14,9 +14,9 @@ from kenyon.agents.interface import build_agent, checked_settings
 from kenyon.agents.plastic import PlasticLayer
 from kenyon.agents.registry import load_agent, registered_names
 from kenyon.data.errors import UserError
-from kenyon.envs.catalogue import full_env_id
+from kenyon.envs.catalogue import find_env
 from kenyon.envs.scenes.stream import SceneStream
-from kenyon.evaluation.running.tasks import open_task
+from kenyon.evaluation.running.plan import OpenProtocol
 from kenyon.leaderboard.reports.figures import COLOURS, GREY, new_figure
 from kenyon.leaderboard.schema import Entry, SceneRun
 
@@ -61,10 +61,9 @@ def trained_network(
             f"{entry.agent.name!r} is not registered, and inspect runs no code that an entry names."
         )
 
-    task: Any = open_task(
-        full_env_id(entry.env.id), entry.env.params | ({"data": data} if data else {}), "cpu"
-    )
-    stream = replace(task.test_stream, interval=run.levels[-1].interval) if run.levels else task.test_stream
+    stream = _test_stream(entry, data)
+    if run.levels:
+        stream = replace(stream, interval=run.levels[-1].interval)
     cls = load_agent(entry.agent.name)
     settings = checked_settings(cls, entry.agent.params)
     spaces = stream.observation_space, stream.action_space
@@ -88,11 +87,11 @@ def record(network: torch.nn.Module, stream: SceneStream) -> Recording:
     x, y = stream.episodes(np.random.default_rng(0), 1)
     layers: list[LayerRecord] = []
 
-    def note(layer: Any, given: tuple, returned: tuple) -> None:
+    def record_layer(layer: Any, given: tuple, returned: tuple) -> None:
         title = f"Layer {len(layers) + 1}: {layer.rule}, λ = {layer.decay.median():.3f}"
         layers.append(LayerRecord(title, layer, given[0][0], returned[0][0].numpy()))
 
-    hooks = [layer.register_forward_hook(note) for layer in _plastic_layers(network)]
+    hooks = [layer.register_forward_hook(record_layer) for layer in _plastic_layers(network)]
     logits = network(torch.from_numpy(x), None)[0][0]
     for hook in hooks:
         hook.remove()
@@ -108,6 +107,17 @@ def figures(recording: Recording) -> dict[str, Figure]:
     }
 
 
+def _test_stream(entry: Entry, data: Path | None) -> SceneStream:
+    # The fingerprint stands for the backbone, which only has to be named where it is not the usual one.
+    settings = {k: v for k, v in entry.env.params.items() if k != "backbone" or k in entry.env.changed}
+    protocol: Any = OpenProtocol().of(
+        find_env(entry.env.id), settings | ({"data": data} if data else {}), "cpu"
+    )
+    if protocol.fingerprint() != entry.env.data:
+        raise UserError("The network was trained on other data than this. Give the same data with --data.")
+    return protocol.test_stream
+
+
 def _plastic_layers(network: torch.nn.Module) -> list[PlasticLayer]:
     return [module for module in network.modules() if isinstance(module, PlasticLayer)]
 
@@ -121,7 +131,7 @@ def _activity(recording: Recording) -> Figure:
     )
     for layer, panel in zip(recording.layers, axes, strict=False):
         extent = time[0] - 0.5, time[-1] + 0.5, layer.activity.shape[1] - 0.5, -0.5
-        _heat(panel, layer.activity[time].T, layer.title, extent=extent)
+        _heatmap(panel, layer.activity[time].T, layer.title, extent=extent)
         panel.set_ylabel("Unit")
     axes[-1].plot(time, recording.familiarity[time], color="#cccccc", lw=1)
     for label, name, colour in (0, "novel", GREY), (1, "familiar", COLOURS[1]):
@@ -139,7 +149,7 @@ def _weights(recording: Recording) -> Figure:
     for layer, row in zip(recording.layers, axes, strict=True):
         weight = layer.layer.weight
         for panel, name, values in zip(row, "Wη", (weight, layer.layer.eta.expand_as(weight)), strict=True):
-            _heat(panel, values.numpy(force=True), f"{name}. {layer.title}")
+            _heatmap(panel, values.numpy(force=True), f"{name}. {layer.title}")
             panel.set(xlabel="Input", ylabel="Unit")
     return figure
 
@@ -157,7 +167,7 @@ def _plasticity(recording: Recording) -> Figure:
         for row, name, values in zip(
             axes[2 * number :], ("plastic", "effective"), (plastic, effective), strict=False
         ):
-            limit = _limit(values.numpy())
+            limit = _colour_limit(values.numpy())
             for panel, matrix in zip(row, values.numpy(), strict=True):
                 image = panel.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, **_CELLS)
                 panel.set(xticks=[], yticks=[])
@@ -171,13 +181,13 @@ def _plasticity(recording: Recording) -> Figure:
 _CELLS: dict[str, Any] = {"aspect": "auto", "interpolation": "nearest"}
 
 
-def _heat(panel: Axes, values: np.ndarray, title: str, **placement: Any) -> None:
-    limit = _limit(values)
+def _heatmap(panel: Axes, values: np.ndarray, title: str, **placement: Any) -> None:
+    limit = _colour_limit(values)
     image = panel.imshow(values, cmap="RdBu_r", vmin=-limit, vmax=limit, **_CELLS, **placement)
     panel.set_title(title, fontsize=10)
     panel.figure.colorbar(image, ax=panel, pad=0.01)
 
 
-def _limit(values: np.ndarray) -> float:
+def _colour_limit(values: np.ndarray) -> float:
     """A few outliers would otherwise wash out the rest."""
     return float(np.quantile(np.abs(values), 0.995)) or 1.0

@@ -10,10 +10,12 @@ import tempfile
 from pathlib import Path
 
 from headline import write_headline
+from publish import own_entries
 
 from kenyon.analysis.suites import named_suites, report_of
+from kenyon.data.errors import UserError
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.store import PUBLISHED, read_entries
+from kenyon.leaderboard.store import PUBLISHED
 
 DOCS = Path(__file__).parent
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -38,8 +40,12 @@ def write_results(name: str, entries: list[Entry], folder: Path) -> None:
 NAMES = [*named_suites(), "headline"]
 
 if __name__ == "__main__":
-    published = read_entries(PUBLISHED)[0]
+    published, problems = list(own_entries(PUBLISHED).values()), []
     for chosen in sys.argv[1:] or NAMES:
-        write_results(chosen, published, DOCS / "results" / chosen)
+        try:
+            write_results(chosen, published, DOCS / "results" / chosen)
+        except UserError as error:
+            problems.append(f"{chosen}: {error}")
     for page in PAGES:
         page.write_text(with_tables(page.read_text("utf-8")), "utf-8")
+    sys.exit("\n".join(problems) or None)

@@ -4,36 +4,35 @@ from pathlib import Path
 
 import pandas as pd
 
-from kenyon.analysis.scene_results import by_seed
-from kenyon.analysis.suites.selection import entries_of
-from kenyon.analysis.suites.shelf import Shelf
-from kenyon.leaderboard.references import PAPER_FIGURES
-from kenyon.leaderboard.reports.tables import format_bytes, format_score, save_table
+from kenyon.analysis.reports.lookup import CIFAR100, PAPER_SCENES, SCENES, SuiteEntries, paper_figure
+from kenyon.analysis.reports.scene_results import by_seed
+from kenyon.leaderboard.reports.tables import save_table
 from kenyon.leaderboard.schema import Entry
+from kenyon.leaderboard.text import format_bytes, format_score
 
 
 def write_headline(entries: list[Entry], out: Path) -> None:
-    cifar = Shelf(entries)
-    scenes = {(entry.env.id, entry.agent.name): entry for entry in entries_of("scenes", entries)}
-    standard, leaky = "kenyon/SceneDetection-v0", scenes["kenyon/SceneDetectionPaper-v0", "plastic"]
+    classes = SuiteEntries("classes", entries)
+    scenes = {(run.env, run.agent): entry for run, entry in SuiteEntries("scenes", entries).runs}
+    leaky = scenes[PAPER_SCENES, "plastic"]
     rows = [
         (
             "CIFAR-100 in 25 steps: final accuracy",
-            str(PAPER_FIGURES["with replay"]),
-            _cell(cifar.find("mb-replay")),
-            _cell(cifar.find("mb-plus")),
+            str(paper_figure(CIFAR100, "with replay")),
+            _cell(classes.find(CIFAR100, "mb-replay")),
+            _cell(classes.find(CIFAR100, "mb-plus")),
         ),
         (
             "The paper's scenes, which leak the label: R max",
-            f"{PAPER_FIGURES['M-Memo(A)']} in 15 kB",
+            f"{paper_figure(PAPER_SCENES, 'M-Memo(A)')} in 15 kB",
             f"plastic, from a built start: {by_seed(leaky)} by seed, in {format_bytes(leaky.memory_bytes)}",
             "",
         ),
         (
             "Scenes without the leak: R max",
             "",
-            _cell(scenes[standard, "plastic"]),
-            "; ".join(_cell(scenes[standard, name]) for name in ("plastic-plus", "fly-filter")),
+            _cell(scenes[SCENES, "plastic"]),
+            "; ".join(_cell(scenes[SCENES, name]) for name in ("plastic-plus", "fly-filter")),
         ),
     ]
     save_table(pd.DataFrame(rows, columns=["Task", "Paper", "Reproduction", "Ours"]), out / "table")

@@ -1,15 +1,18 @@
 """The report of the `connectome-agent` suite: real against shuffled wiring, and imperfect feedback."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from kenyon.analysis.suites.shelf import Shelf, against, difference
+from kenyon.analysis.reports.differences import against, difference
+from kenyon.analysis.reports.lookup import CIFAR100, SuiteEntries
 from kenyon.leaderboard.reports.figures import COLOURS, GREY, new_figure, save_figure
-from kenyon.leaderboard.reports.tables import format_score, save_table
+from kenyon.leaderboard.reports.tables import save_table
 from kenyon.leaderboard.schema import Entry
+from kenyon.leaderboard.text import format_score
 
 CORRELATIONS = (0, 0.15, 0.3, 0.45, 0.76, 1)
 IN_THE_FLY = (0.45, 0.76)  # over the α/β Kenyon cells, and over all of them: see `kenyon connectome`
@@ -19,16 +22,16 @@ CIRCUITS: dict[str, dict[str, Any]] = {
 }
 
 
-def report(entries: list[Entry], out: Path) -> None:
-    shelf, rows = Shelf(entries), []
+def report(suite: SuiteEntries, out: Path) -> None:
+    find, rows = partial(suite.find, CIFAR100), []
     for name, settings in CIRCUITS.items():
-        real, shuffled = (shelf.find("mb-connectome", shuffled=flag, **settings) for flag in (False, True))
+        real, shuffled = (find("mb-connectome", shuffled=flag, **settings) for flag in (False, True))
         scores = {"Real wiring": format_score(real), "Shuffled": format_score(shuffled)}
         rows.append({"Circuit": name, **scores, "Real − shuffled": difference(real, shuffled)})
     save_table(pd.DataFrame(rows), out / "wiring")
 
-    untied = [shelf.find("mb-replay", feedback_correlation=value) for value in CORRELATIONS]
-    tied, without = shelf.find("mb-replay"), shelf.find("mb")
+    untied = [find("mb-replay", feedback_correlation=value) for value in CORRELATIONS]
+    tied, without = find("mb-replay"), find("mb")
     names = {f"Correlation {value}": entry for value, entry in zip(CORRELATIONS, untied, strict=True)}
     save_table(against(without, "Gain over no replay", names | {"Tied": tied}), out / "correlation")
     save_figure(_figure(untied, tied, without), out / "correlation")
@@ -39,7 +42,8 @@ def _figure(untied: list[Entry], tied: Entry, without: Entry) -> Figure:
     axes.axvspan(*IN_THE_FLY, color=COLOURS[2], alpha=0.15, lw=0, label="Measured in the fly")
     axes.axhline(tied.score.mean, color=COLOURS[1], ls="--", lw=1, label="Tied feedback")
     axes.axhline(without.score.mean, color=GREY, ls=":", lw=1, label="No replay")
-    means, margins = [entry.score.mean for entry in untied], [entry.score.margin or 0 for entry in untied]
+    means = [entry.score.mean for entry in untied]
+    margins = [entry.estimate().margin or 0 for entry in untied]
     axes.errorbar(CORRELATIONS, means, margins, fmt="o-", color=COLOURS[0], label="Untied feedback")
     axes.set(xlabel="Correlation of the feedback with the readout", ylabel="Final accuracy", ylim=(0, None))
     figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=9)

@@ -7,14 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from kenyon.leaderboard.reports.figures import GREY
-from kenyon.leaderboard.reports.tables import (
-    MISSING,
-    format_bytes,
-    format_count,
-    format_score,
-    format_seconds,
-)
 from kenyon.leaderboard.schema import Entry, SceneRun
+from kenyon.leaderboard.text import MISSING, format_bytes, format_count, format_score, format_seconds
 
 CUT_SHORT = "†"  # the budget ran out before the patience did
 
@@ -23,14 +17,14 @@ def scene_runs(entry: Entry) -> list[SceneRun]:
     return [run for run in entry.runs if isinstance(run, SceneRun)]
 
 
-def reached(run: SceneRun) -> str:
+def format_r_max(run: SceneRun) -> str:
     """R max, or a dash where not even the first level was passed."""
     level = str(run.levels[-1].interval) if run.levels else MISSING
     return level + CUT_SHORT * (run.ended_by == "budget")
 
 
 def by_seed(entry: Entry) -> str:
-    return ", ".join(map(reached, scene_runs(entry)))
+    return ", ".join(map(format_r_max, scene_runs(entry)))
 
 
 def result_cells(entry: Entry) -> dict[str, str]:

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kenyon.agents.plastic.network import plan_of
-from kenyon.analysis.scene_results import plot_accuracy_by_interval, reached, scene_runs
-from kenyon.analysis.suites.selection import entries_of
+from kenyon.analysis.reports.lookup import SuiteEntries
+from kenyon.analysis.reports.scene_results import format_r_max, plot_accuracy_by_interval, scene_runs
 from kenyon.leaderboard.reports.figures import COLOURS, PAPER_COLOUR, new_figure, save_figure
 from kenyon.leaderboard.reports.tables import save_table
 from kenyon.leaderboard.schema import Entry, SceneRun
@@ -81,9 +81,8 @@ class Results:
         self._runs = {}
         for entry in entries:
             params: Any = entry.agent.params
-            self._runs[_key(params["network"], params["size"], params["widths"], params["eta"])] = scene_runs(
-                entry
-            )[0]
+            key = _key(params["network"], params["size"], params["widths"], params["eta"])
+            self._runs[key] = scene_runs(entry)[0]
 
     def named(self, network: str, size: int) -> SceneRun | None:
         return self._runs.get(_key(network, size, None, "synapse"))
@@ -93,8 +92,8 @@ class Results:
         return self._runs.get(_key(row.name.removeprefix("1L").rstrip("hs"), 0, row.widths, eta))
 
 
-def report(entries: list[Entry], out: Path) -> None:
-    results = Results(entries_of("plasticity-paper", entries))
+def report(suite: SuiteEntries, out: Path) -> None:
+    results = Results(suite.entries)
     first = {
         f"Size {size}: {source}": [
             paper[network] if source == "paper" else _cell(results.named(network, size))
@@ -120,7 +119,7 @@ def _r_max(run: SceneRun | None) -> float:
 
 
 def _cell(run: SceneRun | None) -> str:
-    return "not run" if run is None else reached(run)
+    return "not run" if run is None else format_r_max(run)
 
 
 def _line(row: Row, run: SceneRun | None) -> dict[str, object]:

@@ -3,20 +3,23 @@
 from dataclasses import replace
 from pathlib import Path
 
-from kenyon.analysis.suites.selection import entries_of, variant_of
+from kenyon.analysis.reports.lookup import CIFAR100, DIGITS, SuiteEntries, settings_text
+from kenyon.data.errors import UserError
 from kenyon.leaderboard.ranking import rank
 from kenyon.leaderboard.reports.export import ranking_frame
 from kenyon.leaderboard.reports.figures import accuracy_against_memory, save_figure
 from kenyon.leaderboard.reports.tables import save_table
-from kenyon.leaderboard.schema import Entry
-
-STEMS = {"kenyon/SplitCIFAR100-v0": "cifar100", "kenyon/SplitDigits-v0": "digits"}
 
 
-def report(entries: list[Entry], out: Path) -> None:
-    for table in rank(entries_of("classes", entries)):
-        stem = STEMS[table.entries[0].env.id]
-        rows = [replace(row, variant=variant_of(row.entry)) for row in table.rows]
+def report(suite: SuiteEntries, out: Path) -> None:
+    for env, stem in (CIFAR100, "cifar100"), (DIGITS, "digits"):
+        table, *others = rank(entry for entry in suite.entries if entry.env.id == env)
+        if others:
+            raise UserError(
+                f"The entries fall into two tables, {table.title} and {others[0].title}. "
+                "Run the whole suite on one set of data."
+            )
+        rows = [replace(row, variant=settings_text(row.entry.agent.changed)) for row in table.rows]
         save_table(ranking_frame(replace(table, rows=rows)), out / stem)
         names = [f"{row.agent} ({row.variant})" if row.variant else row.agent for row in rows]
         save_figure(accuracy_against_memory(table.entries, names), out / f"{stem}-memory")

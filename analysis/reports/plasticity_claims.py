@@ -5,13 +5,14 @@ from statistics import fmean
 
 import pandas as pd
 
-from kenyon.analysis.scene_results import by_seed
-from kenyon.analysis.suites.selection import entries_of
-from kenyon.leaderboard.reports.tables import MISSING, format_metric, save_table
+from kenyon.analysis.reports.differences import difference
+from kenyon.analysis.reports.lookup import PAPER_SCENES, SCENES, SuiteEntries
+from kenyon.analysis.reports.scene_results import by_seed
+from kenyon.leaderboard.reports.tables import save_table
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.statistics import paired_difference
+from kenyon.leaderboard.text import format_metric
 
-STREAMS = {"kenyon/SceneDetectionPaper-v0": "Leak", "kenyon/SceneDetection-v0": "No leak"}
+STREAMS = {PAPER_SCENES: "Leak", SCENES: "No leak"}
 GAPS = (
     ("M against A, plain readout", "M-FC", "A-FC"),
     ("M against A, rich readout", "M-Memo(A)", "A-Memo(A)"),
@@ -21,18 +22,18 @@ GAPS = (
 )
 
 
-def report(entries: list[Entry], out: Path) -> None:
+def report(suite: SuiteEntries, out: Path) -> None:
     cases: dict[str, dict[object, Entry]] = {}
-    for entry in entries_of("plasticity-claims", entries):
-        case = f"{STREAMS[entry.env.id]}, {entry.agent.params['start']} start"
-        cases.setdefault(case, {})[entry.agent.params["network"]] = entry
+    for request, entry in suite.runs:
+        case = f"{STREAMS[request.env]}, {request.agent_params['start']} start"
+        cases.setdefault(case, {})[request.agent_params["network"]] = entry
     cases = dict(sorted(cases.items()))
     networks = [
         {
             "Case": case,
             "Network": network,
             "R max by seed": by_seed(entry),
-            "Accuracy there": format_metric(entry.metrics["accuracy_at_r_max"]),
+            "Accuracy there": format_metric(entry.estimates()["accuracy_at_r_max"]),
             "Mean λ by layer": _decays(entry),
         }
         for case, found in cases.items()
@@ -41,7 +42,7 @@ def report(entries: list[Entry], out: Path) -> None:
     save_table(pd.DataFrame(networks), out / "networks")
     gaps = [
         {"Question": question, "Difference in R max": f"{first} − {second}"}
-        | {case: _gap(found[first], found[second]) for case, found in cases.items()}
+        | {case: difference(found[first], found[second], digits=1) for case, found in cases.items()}
         for question, first, second in GAPS
     ]
     save_table(pd.DataFrame(gaps), out / "gaps")
@@ -51,8 +52,3 @@ def _decays(entry: Entry) -> str:
     return ", ".join(
         f"{fmean(run.summary[name] for run in entry.runs):.2f}" for name in entry.runs[0].summary
     )
-
-
-def _gap(first: Entry, second: Entry) -> str:
-    gap = paired_difference(first, second, "r_max")
-    return format_metric(gap, 1, signed=True) if gap else MISSING

@@ -1,0 +1,58 @@
+"""The reports of the `mb-plus` suites: what each part buys, and how it fares beside `slda` elsewhere."""
+
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import pandas as pd
+
+from kenyon.analysis.reports.differences import against, difference
+from kenyon.analysis.reports.lookup import CIFAR100, DIGITS, SuiteEntries
+from kenyon.leaderboard.reports.tables import save_table
+from kenyon.leaderboard.schema import Entry
+from kenyon.leaderboard.text import format_bytes, format_score, format_seconds
+
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "mb-plus": {"experiences": 25},
+    "No inhibition": {"inhibition": 0},
+    "No compression": {"compression": 0},
+    "Neither: raw features": {"inhibition": 0, "compression": 0},
+    "16 axes a class": {"rank": 16},
+    "4 axes a class": {"rank": 4},
+    "No axes: the shared covariance alone": {"rank": 0},
+}
+TASKS: dict[str, tuple[str, dict[str, Any]]] = {
+    "CIFAR-100, 25 × 4": (CIFAR100, {"experiences": 25}),
+    "CIFAR-100, 10 × 10": (CIFAR100, {"experiences": 10}),
+    "CIFAR-100, 50 × 2": (CIFAR100, {"experiences": 50}),
+    "Digits, 5 × 2": (DIGITS, {}),
+}
+
+
+def report(suite: SuiteEntries, out: Path) -> None:
+    ablations = {name: suite.find(CIFAR100, "mb-plus", **settings) for name, settings in ABLATIONS.items()}
+    save_table(against(ablations["mb-plus"], "Change", ablations), out / "ablations")
+    rows = [
+        _beside_slda(name, suite.find(env, "mb-plus", **settings), suite.find(env, "slda", **settings))
+        for name, (env, settings) in TASKS.items()
+    ]
+    save_table(pd.DataFrame(rows), out / "tasks")
+
+
+def mobilenet_report(suite: SuiteEntries, out: Path) -> None:
+    backbone = "mobilenetv3_small_100.lamb_in1k"
+    ours, slda = (suite.find(CIFAR100, agent, backbone=backbone) for agent in ("mb-plus", "slda"))
+    save_table(
+        pd.DataFrame([_beside_slda("CIFAR-100, 25 × 4, MobileNetV3-Small", ours, slda)]), out / "tasks"
+    )
+
+
+def _beside_slda(task: str, ours: Entry, slda: Entry) -> dict[str, str]:
+    return {
+        "Task": task,
+        "mb-plus": format_score(ours),
+        "slda": format_score(slda),
+        "Difference": difference(ours, slda),
+        "mb-plus memory": format_bytes(ours.memory_bytes),
+        "CPU time a seed": format_seconds(fmean(run.cpu_seconds for run in ours.runs)),
+    }
