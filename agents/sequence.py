@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,7 +25,7 @@ class SequenceLearner(SceneAgent):
     jitter of a high learning rate, with no schedule that would need to know the budget.
     """
 
-    version: ClassVar = 2
+    version = 2
 
     device: str = "cpu"
     size: int = setting(100, "hidden units", ge=1, le=MAX_WIDTH)
@@ -35,7 +35,7 @@ class SequenceLearner(SceneAgent):
     def __post_init__(self) -> None:
         torch.manual_seed(self.seed)
         self.network: Any = self.new_network(self.observation_space.shape[0]).to(self.device)
-        self.working = copy.deepcopy(self.network)
+        self.working: Any = copy.deepcopy(self.network)
         self.optimiser = torch.optim.Adam(self.parameter_groups(), self.lr, fused=True)
         # Adam would make these at its first step, too late for saved ones to be loaded into them.
         for parameter in _learned(self.working).values():
