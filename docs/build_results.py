@@ -3,17 +3,21 @@
 A page shows a table between `<!-- table: results/SUITE/NAME.md -->` and `<!-- end -->`.
 """
 
+import hashlib
 import re
-import shutil
 import sys
-import tempfile
 from pathlib import Path
 
-from headline import write_headline
+import numpy as np
+import pandas as pd
+from headline import headline
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 from publish import own_entries
 
-from kenyon.analysis.suites import named_suites, report_of
+from kenyon.analysis.suites import named_suites, tables_and_figures
 from kenyon.data.errors import UserError
+from kenyon.leaderboard.reports.tables import to_markdown
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.store import PUBLISHED
 
@@ -26,15 +30,37 @@ def with_tables(page: str) -> str:
     return _TABLE.sub(lambda found: f"{found[1]}\n{(DOCS / found[2]).read_text('utf-8')}\n{found[3]}", page)
 
 
+def shown_results(name: str, entries: list[Entry]) -> dict[str, pd.DataFrame | Figure]:
+    """Those of a report's tables and figures that a page shows, by file name."""
+    pages = "".join(page.read_text("utf-8") for page in PAGES)
+    parts = headline(entries) if name == "headline" else tables_and_figures(name, entries)
+    files = {f"{stem}.{'png' if isinstance(part, Figure) else 'md'}": part for stem, part in parts}
+    return {file: part for file, part in files.items() if f"results/{name}/{file}" in pages}
+
+
+def drawing_digest(figure: Figure) -> str:
+    """Of a figure's words, lines, bars and intervals. Its pixels shift from one Matplotlib to the next."""
+    drawn: list[object] = [text.get_text() for legend in figure.legends for text in legend.get_texts()]
+    for axes in figure.axes:
+        drawn += [axes.get_title(), axes.get_title("left"), axes.get_xlabel(), axes.get_ylabel()]
+        drawn += [axes.get_xscale(), axes.get_yscale(), axes.get_legend_handles_labels()[1]]
+        drawn += [text.get_text() for text in axes.texts]
+        # A line in the background only leads to a label, whose place depends on the font.
+        shapes = [line.get_xydata() for line in axes.lines if line.get_zorder() > 1]
+        shapes += [bar.get_bbox().get_points() for bar in axes.patches]
+        shapes += [s for c in axes.collections if isinstance(c, LineCollection) for s in c.get_segments()]
+        # Four decimals of a fraction and four digits of a large number, with no −0.
+        drawn += [(np.arcsinh(shape).round(4) + 0.0).tolist() for shape in shapes]
+    return hashlib.sha256(repr(drawn).encode()).hexdigest()
+
+
 def write_results(name: str, entries: list[Entry], folder: Path) -> None:
-    """Keep those of a report's files that a page shows."""
-    shown = "".join(page.read_text("utf-8") for page in PAGES)
-    with tempfile.TemporaryDirectory() as scratch:
-        (write_headline if name == "headline" else report_of(name))(entries, Path(scratch))
-        for path in Path(scratch).iterdir():
-            if f"results/{name}/{path.name}" in shown:
-                folder.mkdir(parents=True, exist_ok=True)
-                shutil.copy(path, folder)
+    for file, part in shown_results(name, entries).items():
+        folder.mkdir(parents=True, exist_ok=True)
+        if isinstance(part, Figure):
+            part.savefig(folder / file, dpi=130, metadata={"Drawing": drawing_digest(part)})
+        else:
+            (folder / file).write_text(to_markdown(part), "utf-8")
 
 
 NAMES = [*named_suites(), "headline"]

@@ -1,17 +1,14 @@
 """The README's table: each paper's best figure, its reproduction, and the agents that go past it."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from kenyon.analysis.reports.lookup import CIFAR100, PAPER_SCENES, SCENES, SuiteEntries, paper_figure
+from kenyon.analysis.reports.lookup import CIFAR100, PAPER_SCENES, SCENES, Report, SuiteEntries, paper_figure
 from kenyon.analysis.reports.scene_results import by_seed
-from kenyon.leaderboard.reports.tables import save_table
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.text import format_bytes, format_score
 
 
-def write_headline(entries: list[Entry], out: Path) -> None:
+def headline(entries: list[Entry]) -> Report:
     classes = SuiteEntries("classes", entries)
     scenes = {(run.env, run.agent): entry for run, entry in SuiteEntries("scenes", entries).runs}
     leaky = scenes[PAPER_SCENES, "plastic"]
@@ -35,7 +32,7 @@ def write_headline(entries: list[Entry], out: Path) -> None:
             "; ".join(_cell(scenes[SCENES, name]) for name in ("plastic-plus", "fly-filter")),
         ),
     ]
-    save_table(pd.DataFrame(rows, columns=["Task", "Paper", "Reproduction", "Ours"]), out / "table")
+    yield "table", pd.DataFrame(rows, columns=["Task", "Paper", "Reproduction", "Ours"])
 
 
 def _cell(entry: Entry) -> str:

@@ -1,1 +1,1 @@
-"""The named suites' tables and figures. A report takes its suite's `SuiteEntries` and a folder to write."""
+"""The named suites' tables and figures. A report yields each with its name, from a `SuiteEntries`."""

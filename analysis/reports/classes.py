@@ -1,17 +1,15 @@
 """The report of the `classes` suite: for each environment a ranking, and accuracy against memory."""
 
 from dataclasses import replace
-from pathlib import Path
 
-from kenyon.analysis.reports.lookup import CIFAR100, DIGITS, SuiteEntries, settings_text
+from kenyon.analysis.reports.lookup import CIFAR100, DIGITS, Report, SuiteEntries, settings_text
 from kenyon.data.errors import UserError
 from kenyon.leaderboard.ranking import rank
 from kenyon.leaderboard.reports.export import ranking_frame
-from kenyon.leaderboard.reports.figures import accuracy_against_memory, save_figure
-from kenyon.leaderboard.reports.tables import save_table
+from kenyon.leaderboard.reports.figures import accuracy_against_memory
 
 
-def report(suite: SuiteEntries, out: Path) -> None:
+def report(suite: SuiteEntries) -> Report:
     for env, stem in (CIFAR100, "cifar100"), (DIGITS, "digits"):
         table, *others = rank(entry for entry in suite.entries if entry.env.id == env)
         if others:
@@ -20,6 +18,6 @@ def report(suite: SuiteEntries, out: Path) -> None:
                 "Run the whole suite on one set of data."
             )
         rows = [replace(row, variant=settings_text(row.entry.agent.changed)) for row in table.rows]
-        save_table(ranking_frame(replace(table, rows=rows)), out / stem)
+        yield stem, ranking_frame(replace(table, rows=rows))
         names = [f"{row.agent} ({row.variant})" if row.variant else row.agent for row in rows]
-        save_figure(accuracy_against_memory(table.entries, names), out / f"{stem}-memory")
+        yield f"{stem}-memory", accuracy_against_memory(table.entries, names)

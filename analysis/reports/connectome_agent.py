@@ -1,16 +1,14 @@
 """The report of the `connectome-agent` suite: real against shuffled wiring, and imperfect feedback."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from kenyon.analysis.reports.differences import against, difference
-from kenyon.analysis.reports.lookup import CIFAR100, SuiteEntries
-from kenyon.leaderboard.reports.figures import COLOURS, GREY, new_figure, save_figure
-from kenyon.leaderboard.reports.tables import save_table
+from kenyon.analysis.reports.lookup import CIFAR100, Report, SuiteEntries
+from kenyon.leaderboard.reports.figures import COLOURS, GREY, new_figure
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.text import format_score
 
@@ -22,19 +20,19 @@ CIRCUITS: dict[str, dict[str, Any]] = {
 }
 
 
-def report(suite: SuiteEntries, out: Path) -> None:
+def report(suite: SuiteEntries) -> Report:
     find, rows = partial(suite.find, CIFAR100), []
     for name, settings in CIRCUITS.items():
         real, shuffled = (find("mb-connectome", shuffled=flag, **settings) for flag in (False, True))
         scores = {"Real wiring": format_score(real), "Shuffled": format_score(shuffled)}
         rows.append({"Circuit": name, **scores, "Real − shuffled": difference(real, shuffled)})
-    save_table(pd.DataFrame(rows), out / "wiring")
+    yield "wiring", pd.DataFrame(rows)
 
     untied = [find("mb-replay", feedback_correlation=value) for value in CORRELATIONS]
     tied, without = find("mb-replay"), find("mb")
     names = {f"Correlation {value}": entry for value, entry in zip(CORRELATIONS, untied, strict=True)}
-    save_table(against(without, "Gain over no replay", names | {"Tied": tied}), out / "correlation")
-    save_figure(_figure(untied, tied, without), out / "correlation")
+    yield "correlation", against(without, "Gain over no replay", names | {"Tied": tied})
+    yield "correlation", _figure(untied, tied, without)
 
 
 def _figure(untied: list[Entry], tied: Entry, without: Entry) -> Figure:

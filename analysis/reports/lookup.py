@@ -1,22 +1,23 @@
 """Finding a suite's entries by the names of its runs, and the papers' figures by their methods."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from kenyon.analysis.suites import named_suites
 from kenyon.data.errors import UserError
 from kenyon.envs.catalogue import find_env
 from kenyon.evaluation.running.plan import Request
 from kenyon.evaluation.suite import Overrides, run_name, suite_items
-from kenyon.leaderboard.reports.tables import save_table
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.text import format_setting
 
 CIFAR100, DIGITS = "kenyon/SplitCIFAR100-v0", "kenyon/SplitDigits-v0"
 SCENES, PAPER_SCENES = "kenyon/SceneDetection-v0", "kenyon/SceneDetectionPaper-v0"
+
+Report = Iterator[tuple[str, pd.DataFrame | Figure]]
 
 
 class SuiteEntries:
@@ -41,17 +42,15 @@ class SuiteEntries:
         """The entry of the run to which the suite's file gives just these settings, of either owner."""
         return self._by_name[run_name(self.suite, env, agent, settings)]
 
-    def save_overrides(self, out: Path) -> None:
+    def overrides(self) -> Report:
         """A report labels a run as the file does, so it says where the command line changed one."""
         rows = [
             {"Run": request.suite_run, "Ran with": settings_text(changed)}
             for request, entry in self.runs
             if (changed := overrides_of(request, entry))
         ]
-        for stale in out.glob("overrides.*"):
-            stale.unlink()
         if rows:
-            save_table(pd.DataFrame(rows), out / "overrides")
+            yield "overrides", pd.DataFrame(rows)
 
 
 def requests_of(suite: str) -> dict[str, Request]:

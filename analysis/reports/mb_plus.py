@@ -1,14 +1,12 @@
 """The reports of the `mb-plus` suites: what each part buys, and how it fares beside `slda` elsewhere."""
 
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import pandas as pd
 
 from kenyon.analysis.reports.differences import against, difference
-from kenyon.analysis.reports.lookup import CIFAR100, DIGITS, SuiteEntries
-from kenyon.leaderboard.reports.tables import save_table
+from kenyon.analysis.reports.lookup import CIFAR100, DIGITS, Report, SuiteEntries
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.text import format_bytes, format_score, format_seconds
 
@@ -29,22 +27,20 @@ TASKS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def report(suite: SuiteEntries, out: Path) -> None:
+def report(suite: SuiteEntries) -> Report:
     ablations = {name: suite.find(CIFAR100, "mb-plus", **settings) for name, settings in ABLATIONS.items()}
-    save_table(against(ablations["mb-plus"], "Change", ablations), out / "ablations")
+    yield "ablations", against(ablations["mb-plus"], "Change", ablations)
     rows = [
         _beside_slda(name, suite.find(env, "mb-plus", **settings), suite.find(env, "slda", **settings))
         for name, (env, settings) in TASKS.items()
     ]
-    save_table(pd.DataFrame(rows), out / "tasks")
+    yield "tasks", pd.DataFrame(rows)
 
 
-def mobilenet_report(suite: SuiteEntries, out: Path) -> None:
+def mobilenet_report(suite: SuiteEntries) -> Report:
     backbone = "mobilenetv3_small_100.lamb_in1k"
     ours, slda = (suite.find(CIFAR100, agent, backbone=backbone) for agent in ("mb-plus", "slda"))
-    save_table(
-        pd.DataFrame([_beside_slda("CIFAR-100, 25 × 4, MobileNetV3-Small", ours, slda)]), out / "tasks"
-    )
+    yield "tasks", pd.DataFrame([_beside_slda("CIFAR-100, 25 × 4, MobileNetV3-Small", ours, slda)])
 
 
 def _beside_slda(task: str, ours: Entry, slda: Entry) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """The report of the `mushroom-paper` suite: Figure 2 of Robinson et al. (2022), and what it leaves out."""
 
 from functools import partial
-from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
@@ -10,10 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kenyon.analysis.reports.differences import against
-from kenyon.analysis.reports.lookup import CIFAR100, SuiteEntries, paper_figure
+from kenyon.analysis.reports.lookup import CIFAR100, Report, SuiteEntries, paper_figure
 from kenyon.leaderboard.reports.curves import mean_matrix
-from kenyon.leaderboard.reports.figures import COLOURS, PAPER_COLOUR, new_figure, save_figure
-from kenyon.leaderboard.reports.tables import save_table
+from kenyon.leaderboard.reports.figures import COLOURS, PAPER_COLOUR, new_figure
 from kenyon.leaderboard.schema import ClassRun, Entry
 from kenyon.leaderboard.statistics import estimate
 from kenyon.leaderboard.text import MISSING, format_metric, format_score
@@ -32,7 +30,7 @@ AGES = {
 }
 
 
-def report(suite: SuiteEntries, out: Path) -> None:
+def report(suite: SuiteEntries) -> Report:
     find = partial(suite.find, CIFAR100)
     sparse, dense = _conditions(suite, sparsity=0.01), _conditions(suite, sparsity=1)
     incremental, replay = sparse[2:]
@@ -43,8 +41,8 @@ def report(suite: SuiteEntries, out: Path) -> None:
         "Paper, no sparsity": map(_stated, PAPER_WITHOUT_SPARSITY),
         "Ours, no sparsity": map(format_score, dense),
     }
-    save_table(pd.DataFrame(table), out / "figure-2")
-    save_figure(_figure_2(sparse, dense), out / "figure-2")
+    yield "figure-2", pd.DataFrame(table)
+    yield "figure-2", _figure_2(sparse, dense)
 
     controls = {
         "mb": incremental,
@@ -68,12 +66,12 @@ def report(suite: SuiteEntries, out: Path) -> None:
         "flymodel": find("flymodel"),
     }
     for name, rows in {"controls": controls, "lesions": lesions, "local-rules": local}.items():
-        save_table(against(replay, "Against mb-replay", rows), out / name)
+        yield name, against(replay, "Against mb-replay", rows)
     recency = [
         {"Model": name} | {age: _final_accuracy_on(entry, experiences) for age, experiences in AGES.items()}
         for name, entry in controls.items()
     ]
-    save_table(pd.DataFrame(recency), out / "recency")
+    yield "recency", pd.DataFrame(recency)
 
 
 def _conditions(suite: SuiteEntries, sparsity: float) -> list[Entry]:

@@ -1,14 +1,12 @@
 """The report of the `plasticity-claims` suite: each network with and without the leak, and their gaps."""
 
-from pathlib import Path
 from statistics import fmean
 
 import pandas as pd
 
 from kenyon.analysis.reports.differences import difference
-from kenyon.analysis.reports.lookup import PAPER_SCENES, SCENES, SuiteEntries
+from kenyon.analysis.reports.lookup import PAPER_SCENES, SCENES, Report, SuiteEntries
 from kenyon.analysis.reports.scene_results import by_seed
-from kenyon.leaderboard.reports.tables import save_table
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.text import format_metric
 
@@ -22,7 +20,7 @@ GAPS = (
 )
 
 
-def report(suite: SuiteEntries, out: Path) -> None:
+def report(suite: SuiteEntries) -> Report:
     cases: dict[str, dict[object, Entry]] = {}
     for request, entry in suite.runs:
         case = f"{STREAMS[request.env]}, {request.agent_params['start']} start"
@@ -39,13 +37,13 @@ def report(suite: SuiteEntries, out: Path) -> None:
         for case, found in cases.items()
         for network, entry in found.items()
     ]
-    save_table(pd.DataFrame(networks), out / "networks")
+    yield "networks", pd.DataFrame(networks)
     gaps = [
         {"Question": question, "Difference in R max": f"{first} − {second}"}
         | {case: difference(found[first], found[second], digits=1) for case, found in cases.items()}
         for question, first, second in GAPS
     ]
-    save_table(pd.DataFrame(gaps), out / "gaps")
+    yield "gaps", pd.DataFrame(gaps)
 
 
 def _decays(entry: Entry) -> str:

@@ -1,7 +1,6 @@
 """The report of the `plasticity-paper` suite: the paper's Tables 1-4 and Figures 3-5, beside ours."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kenyon.agents.plastic.network import plan_of
-from kenyon.analysis.reports.lookup import SuiteEntries
+from kenyon.analysis.reports.lookup import Report, SuiteEntries
 from kenyon.analysis.reports.scene_results import format_r_max, plot_accuracy_by_interval, scene_runs
-from kenyon.leaderboard.reports.figures import COLOURS, PAPER_COLOUR, new_figure, save_figure
-from kenyon.leaderboard.reports.tables import save_table
+from kenyon.leaderboard.reports.figures import COLOURS, PAPER_COLOUR, new_figure
 from kenyon.leaderboard.schema import Entry, SceneRun
 
 READOUTS = ("FC", "Nonl", "Dyn(M)", "Dyn(A)", "Memo(M)", "Memo(A)")
@@ -92,7 +90,7 @@ class Results:
         return self._runs.get(_key(row.name.removeprefix("1L").rstrip("hs"), 0, row.widths, eta))
 
 
-def report(suite: SuiteEntries, out: Path) -> None:
+def report(suite: SuiteEntries) -> Report:
     results = Results(suite.entries)
     first = {
         f"Size {size}: {source}": [
@@ -102,12 +100,12 @@ def report(suite: SuiteEntries, out: Path) -> None:
         for size, paper in PAPER_TABLE_1.items()
         for source in ("paper", "ours")
     }
-    save_table(pd.DataFrame({"Network": TABLE_1} | first), out / "table-1")
+    yield "table-1", pd.DataFrame({"Network": TABLE_1} | first)
     for number, rows in (2, PAPER_TABLE_2), (3, PAPER_TABLE_3), (4, PAPER_TABLE_4):
-        save_table(pd.DataFrame([_line(row, results.of_row(row)) for row in rows]), out / f"table-{number}")
-    save_figure(_figure_3(results), out / "figure-3")
-    save_figure(_figure_4(results), out / "figure-4")
-    save_figure(_figure_5(results), out / "figure-5")
+        yield f"table-{number}", pd.DataFrame([_line(row, results.of_row(row)) for row in rows])
+    yield "figure-3", _figure_3(results)
+    yield "figure-4", _figure_4(results)
+    yield "figure-5", _figure_5(results)
 
 
 def _key(network: str, size: int, widths: Any, eta: str) -> str:

@@ -1,35 +1,39 @@
 """The reports of the `scenes`, `scenes-ablations` and `scenes-sizes` suites."""
 
-from pathlib import Path
-
 import pandas as pd
 from matplotlib.ticker import NullFormatter
 
-from kenyon.analysis.reports.lookup import PAPER_SCENES, SCENES, SuiteEntries, paper_figure, settings_text
+from kenyon.analysis.reports.lookup import (
+    PAPER_SCENES,
+    SCENES,
+    Report,
+    SuiteEntries,
+    paper_figure,
+    settings_text,
+)
 from kenyon.analysis.reports.scene_results import plot_accuracy_by_interval, result_cells, scene_runs
-from kenyon.leaderboard.reports.figures import GREY, new_figure, save_figure
-from kenyon.leaderboard.reports.tables import save_table
+from kenyon.leaderboard.reports.figures import GREY, new_figure
 from kenyon.leaderboard.text import format_bytes
 
 PAPER_BYTES = 15_000
 
 
-def report(suite: SuiteEntries, out: Path) -> None:
+def report(suite: SuiteEntries) -> Report:
     """A table for each environment, and accuracy against interval."""
     entries = sorted(suite.entries, key=lambda entry: -entry.score.mean)
     for env in {entry.env.id for entry in entries}:
         rows = [{"Agent": entry.agent.name} | result_cells(entry) for entry in entries if entry.env.id == env]
-        save_table(pd.DataFrame(rows), out / env.removeprefix("kenyon/"))
+        yield env.removeprefix("kenyon/"), pd.DataFrame(rows)
 
     figure, panel = new_figure(size=(8, 4))
     standard = [entry for entry in entries if entry.env.id == SCENES]
     plot_accuracy_by_interval(panel, {entry.agent.name: scene_runs(entry)[0] for entry in standard})
     panel.set_xscale("log", base=2)
     panel.xaxis.set_major_formatter("{x:g}")
-    save_figure(figure, out / "accuracy")
+    yield "accuracy", figure
 
 
-def ablations_report(suite: SuiteEntries, out: Path) -> None:
+def ablations_report(suite: SuiteEntries) -> Report:
     """What each part of an agent buys."""
     for agent in {entry.agent.name for entry in suite.entries}:
         rows = [
@@ -37,10 +41,10 @@ def ablations_report(suite: SuiteEntries, out: Path) -> None:
             for entry in suite.entries
             if entry.agent.name == agent
         ]
-        save_table(pd.DataFrame(rows).drop(columns="CPU time a seed"), out / agent)
+        yield agent, pd.DataFrame(rows).drop(columns="CPU time a seed")
 
 
-def sizes_report(suite: SuiteEntries, out: Path) -> None:
+def sizes_report(suite: SuiteEntries) -> Report:
     """R max against bytes of state, for each family."""
     figure, panel = new_figure(size=(8, 4.6))
     for name in dict.fromkeys(entry.agent.name for entry in suite.entries):
@@ -57,4 +61,4 @@ def sizes_report(suite: SuiteEntries, out: Path) -> None:
     panel.yaxis.set_major_formatter("{x:g}")
     panel.grid()
     figure.legend(loc="outside right upper", frameon=False)
-    save_figure(figure, out / "r-max-by-state")
+    yield "r-max-by-state", figure

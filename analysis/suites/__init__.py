@@ -28,13 +28,29 @@ def named_suites() -> dict[str, Path]:
 
 
 def report_of(name: str) -> Callable[[list[Any], Path], None]:
-    """The function that finds a suite's entries in a list, and writes its tables and figures into a folder."""
+    """The function that finds a suite's entries in a list, and writes its report into a folder."""
     return partial(_write_report, name)
 
 
-def _write_report(name: str, entries: list[Any], out: Path) -> None:
+def tables_and_figures(name: str, entries: list[Any]) -> list[tuple[str, Any]]:
+    """Each part of a suite's report with its name, from a list that includes its entries."""
     from kenyon.analysis.reports.lookup import SuiteEntries
 
-    suite = SuiteEntries(name, entries)
-    pkgutil.resolve_name(f"kenyon.analysis.reports.{_REPORTS[name]}")(suite, out)
-    suite.save_overrides(out)
+    suite, report = (
+        SuiteEntries(name, entries),
+        pkgutil.resolve_name(f"kenyon.analysis.reports.{_REPORTS[name]}"),
+    )
+    return [*report(suite), *suite.overrides()]
+
+
+def _write_report(name: str, entries: list[Any], out: Path) -> None:
+    from matplotlib.figure import Figure
+
+    from kenyon.leaderboard.reports.figures import save_figure
+    from kenyon.leaderboard.reports.tables import save_table
+
+    parts = tables_and_figures(name, entries)
+    for stale in out.glob("overrides.*"):
+        stale.unlink()
+    for stem, part in parts:
+        (save_figure if isinstance(part, Figure) else save_table)(part, out / stem)
