@@ -1,0 +1,23 @@
+"""The report of the `classes` suite: for each environment a ranking, and accuracy against memory."""
+
+from dataclasses import replace
+
+from kenyon.analysis.reports.lookup import CIFAR100, DIGITS, Report, SuiteEntries, settings_text
+from kenyon.data.errors import UserError
+from kenyon.leaderboard.ranking import rank
+from kenyon.leaderboard.reports.export import ranking_frame
+from kenyon.leaderboard.reports.figures import accuracy_against_memory
+
+
+def report(suite: SuiteEntries) -> Report:
+    for env, stem in (CIFAR100, "cifar100"), (DIGITS, "digits"):
+        table, *others = rank(entry for entry in suite.entries if entry.env.id == env)
+        if others:
+            raise UserError(
+                f"The entries fall into two tables, {table.title} and {others[0].title}. "
+                "Run the whole suite on one set of data."
+            )
+        rows = [replace(row, variant=settings_text(row.entry.agent.changed)) for row in table.rows]
+        yield stem, ranking_frame(replace(table, rows=rows))
+        names = [f"{row.agent} ({row.variant})" if row.variant else row.agent for row in rows]
+        yield f"{stem}-memory", accuracy_against_memory(table.entries, names)

@@ -1,0 +1,41 @@
+"""The report of a tuning suite: a row for each agent, with every candidate's validation accuracy."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from kenyon.analysis.reports.lookup import Report, SuiteEntries, settings_text
+from kenyon.leaderboard.schema import Entry
+from kenyon.leaderboard.text import format_number, format_score, format_setting
+
+
+def report(suite: SuiteEntries) -> Report:
+    searched: dict[str, list[str]] = defaultdict(list)
+    for request, entry in suite.runs:
+        searched[entry.agent.name] += request.agent_params
+    rows = []
+    for agent, names in searched.items():
+        candidates = [entry for entry in suite.entries if entry.agent.name == agent]
+        best, *others = sorted(candidates, key=lambda entry: -entry.score.mean)
+        settings = {name: best.agent.params[name] for name in names}
+        rows.append(
+            {
+                "Agent": agent,
+                "Best candidate": settings_text(settings),
+                "Validation accuracy": format_score(best),
+                "The others, where they differ from it": _alternatives(others, settings),
+            }
+        )
+    yield "candidates", pd.DataFrame(rows)
+
+
+def _alternatives(candidates: list[Entry], best: dict[str, object]) -> str:
+    """Such as "rate 0.1 (0.412), 1 (0.380); rate/ridge 1/10 (0.201)"."""
+    groups = defaultdict(list)
+    for entry in candidates:
+        differing = {
+            name: entry.agent.params[name] for name in best if entry.agent.params[name] != best[name]
+        }
+        values = "/".join(map(format_setting, differing.values()))
+        groups["/".join(differing)].append(f"{values} ({format_number(entry.score.mean)})")
+    return "; ".join(f"{names} {', '.join(tried)}" for names, tried in groups.items())
