@@ -1,26 +1,47 @@
-"""The `model` setting, and the settings of every baseline that trains one."""
+"""The `model` setting, and what else the gradient baselines and the Avalanche adapter have in common."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
+import torch._dynamo  # the first optimiser would import it, and add a second to the first seed's time
 from torch import nn
 
+from kenyon.agents.base import ClassAgent
 from kenyon.agents.registry import load_object
-from kenyon.baselines.settings import ClassAgent, Count, Positive
+from kenyon.agents.scaling import Batch, Scaling
 from kenyon.envs import UserError
+from kenyon.envs.classes.stream import ClassExperience
+from kenyon.envs.settings import setting
 
 LINEAR = "linear"
+MIN_STEPS = 50  # under one pass over an experience of CIFAR-100
+MAX_COUNT = 10**9
+MAX_FACTOR = 10**12
 
 
 class TrainedModel(ClassAgent):
-    model: str = LINEAR
-    learning_rate: Positive = 0.01
-    batch_size: Count = 32
-    epochs: Count = 1
+    model: str = setting(LINEAR, "The network: linear, or your own as file.py:function")
+    learning_rate: float = setting(0.01, "The step size of SGD", gt=0, le=MAX_FACTOR)
+    batch_size: int = setting(32, "New samples in a step", ge=1, le=MAX_COUNT)
+    epochs: int | None = setting(
+        None,
+        f"Passes over an experience. None: one, or enough for {MIN_STEPS} steps if it brings a new class",
+        ge=1,
+        le=MAX_COUNT,
+    )
+    standardise: bool = setting(True, "Centre and scale features as in the first experience; not images")
     device: str = "cpu"
 
-    def new_module(self) -> nn.Module:
+    def __post_init__(self) -> None:
+        shape = self.observation_space.shape
+        is_image = len(shape) == 3  # pixels are always shown in 0..1
+        self.scaling = Scaling(math.prod(shape)) if self.standardise and not is_image else None
+        self.is_old = np.zeros(self.classes, bool)  # the classes of earlier experiences
+
+    def new_network(self) -> nn.Module:
         """The untrained network: the same for one seed, whatever was drawn before."""
         shape = self.observation_space.shape
         with torch.random.fork_rng(devices=[]):
@@ -28,6 +49,21 @@ class TrainedModel(ClassAgent):
             if self.model == LINEAR:
                 return linear_head(shape, self.classes).to(self.device)
             return _users_model(self.model, shape, self.classes).to(self.device)
+
+    def inputs(self, observations: np.ndarray) -> np.ndarray:
+        """Samples (n, ...) as the network takes them."""
+        return self.scaling.centred(observations) if self.scaling else observations
+
+    def one_pass(self, experience: ClassExperience, size: int) -> Iterator[Batch]:
+        """Batches of network inputs and labels."""
+        batches = experience.batches(size)
+        for x, y in self.scaling.fitting(batches) if self.scaling else batches:
+            yield self.inputs(x), y
+
+    def epochs_for(self, experience: ClassExperience) -> int:
+        if self.epochs or self.is_old[list(experience.classes)].all():
+            return self.epochs or 1
+        return math.ceil(MIN_STEPS / math.ceil(len(experience) / self.batch_size))
 
 
 def check_finite(module: nn.Module, experience: int) -> None:

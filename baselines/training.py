@@ -1,68 +1,107 @@
-"""The training loop of every gradient baseline: plain SGD on the gradient that a method states."""
+"""The training loop of every gradient baseline: `torch.optim` on the loss that a method states."""
 
-from typing import Any, ClassVar
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
-from kenyon.baselines.gradient.linear_head import LinearHead
-from kenyon.baselines.gradient.networks import Network, logit_error
-from kenyon.baselines.models import LINEAR, TrainedModel, check_finite
+from kenyon.agents.scaling import Batch
+from kenyon.baselines.gradient.buffers import Buffer
+from kenyon.baselines.models import TrainedModel, check_finite
+from kenyon.envs import UserError
 from kenyon.envs.classes.stream import ClassExperience
 
 
 class GradientAgent(TrainedModel):
-    """A method overrides `error` or `gradient`, and wraps `learn` for work between experiences."""
+    """A method states its `loss` on `self.network`, a torch module, and fills in any of the four hooks.
 
-    saved: ClassVar[tuple[str, ...]] = ()  # tensors that a resumed run needs besides the network
+    `saved` names the tensors and buffers that a resumed run needs besides the network.
+    """
+
+    version = 2
 
     def __post_init__(self) -> None:
+        for name in ("error", "gradient"):
+            if callable(getattr(self, name, None)):
+                raise UserError(
+                    f"{type(self).__name__} defines `{name}`, which GradientAgent no longer calls. Replace "
+                    "it with `loss(self, x, y)`, which returns the loss itself, such as "
+                    "`torch.nn.functional.cross_entropy(self.network(x), y)`."
+                )
+        super().__post_init__()
         self.network = self.new_network()
 
-    def new_network(self) -> Network:
-        return (LinearHead if self.model == LINEAR else Network)(self.new_module())
+    def loss(self, x: Tensor, y: Tensor) -> Tensor:
+        """The scalar to descend, for inputs (n, ...) and labels (n,)."""
+        return cross_entropy(self.network(x), y)
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, device=self.device)
+    def before_experience(self, experience: ClassExperience) -> None:
+        """Runs before an experience's first step."""
+
+    def before_update(self) -> None:
+        """Runs once the gradients are in the parameters' `grad`."""
+
+    def after_update(self) -> None:
+        """Runs once the optimiser has moved the parameters."""
+
+    def after_experience(self, experience: ClassExperience) -> None:
+        """Runs after an experience's last step, with the network in eval mode."""
+
+    def new_optimizer(self) -> torch.optim.Optimizer:
+        """Each experience gets a new one."""
+        return torch.optim.SGD(self.parameters(), self.learning_rate)
+
+    def batches(self, experience: ClassExperience) -> Iterator[Batch]:
+        """The inputs and labels of each step."""
+        for epoch in range(self.epochs_for(experience)):
+            self.first_epoch = epoch == 0
+            yield from self.one_pass(experience, self.batch_size)
 
     def learn(self, experience: ClassExperience) -> None:
         # A generator for each experience, so that a resumed run draws what an unbroken one does.
         self.rng = np.random.default_rng([self.seed, experience.index])
         self.current_classes = list(experience.classes)
-        self.network.expect(max(self.current_classes))
-        self.fit(experience)
-        check_finite(self.network.module, experience.index)
+        self.before_experience(experience)
+        optimizer = self.new_optimizer()
+        self.network.train()
+        for x, y in self.batches(experience):
+            self.loss(self.tensor(x), self.tensor(y)).backward()
+            self.before_update()
+            optimizer.step()
+            optimizer.zero_grad()
+            self.after_update()
+        check_finite(self.network.eval(), experience.index)
+        self.after_experience(experience)
+        self.is_old[self.current_classes] = True
+        for buffer in self._buffers():
+            buffer.trim()
 
-    def fit(self, experience: ClassExperience) -> None:
-        for epoch in range(self.epochs):
-            self.first_epoch = epoch == 0
-            for x, y in experience.batches(self.batch_size):
-                self.step(self.tensor(x), self.tensor(y))
-
-    def step(self, x: Tensor, y: Tensor) -> None:
-        self.network.weights.sub_(self.gradient(x, y), alpha=self.learning_rate)
-
-    def gradient(self, x: Tensor, y: Tensor) -> Tensor:
-        """The loss's gradient with respect to the weights."""
-        logits, backward = self.network.forward(x)
-        return backward(self.error(logits, x, y))
-
-    def error(self, logits: Tensor, x: Tensor, y: Tensor) -> Tensor:
-        """The loss's gradient with respect to the logits."""
-        return logit_error(logits, y)
-
+    @torch.no_grad()
     def act(self, observations: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
-        return self.network.predict(self.tensor(observations)).cpu().numpy().argmax(1), state
+        logits = self.network.eval()(self.tensor(self.inputs(observations)))
+        return logits.numpy(force=True).argmax(1), state
 
-    def state_dict(self) -> dict[str, np.ndarray]:
-        return {name: tensor.cpu().numpy().copy() for name, tensor in self._tensors().items()}
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
 
-    def load_state_dict(self, arrays: dict[str, np.ndarray]) -> None:
-        for name, tensor in self._tensors().items():
-            tensor.copy_(torch.tensor(arrays[name]))
-        self.network.expect(0)
+    def parameters(self) -> list[Tensor]:
+        """Those of the network that are trained."""
+        return [parameter for parameter in self.network.parameters() if parameter.requires_grad]
 
-    def _tensors(self) -> dict[str, Tensor]:
-        network = self.network.module.state_dict(prefix="network.")
-        return network | {name: getattr(self, name) for name in self.saved}
+    def arrays(self) -> dict[str, Any]:
+        arrays = self.network.state_dict(prefix="network.") | {"is_old": self.is_old}
+        for name, part in super().arrays().items():
+            arrays |= part.arrays() if isinstance(part, Buffer) else {name: part}
+        return arrays | (self.scaling.arrays() if self.scaling else {})
+
+    def before_loading(self, saved: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        for buffer in self._buffers():
+            buffer.resize_for(saved)
+        saved = {"is_old": np.ones_like(self.is_old), **saved}  # version 1 did not save it
+        return self.scaling.completed(saved) if self.scaling else saved
+
+    def _buffers(self) -> list[Buffer]:
+        return [part for part in vars(self).values() if isinstance(part, Buffer)]

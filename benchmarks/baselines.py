@@ -44,7 +44,7 @@ def tenth(data: Dataset) -> Dataset:
 
 def ours(stream: ClassStream, name: str, settings: dict[str, Any]) -> None:
     spaces = stream.observation_space, stream.action_space
-    agent = load_agent(name)(*spaces, seed=0, learning_rate=RATE, **settings)
+    agent = load_agent(name)(*spaces, seed=0, learning_rate=RATE, epochs=1, **settings)
     for experience in stream.experiences(0):
         agent.learn(experience)
         stream.test(lambda x: agent.act(x, None)[0], experience.index + 1)

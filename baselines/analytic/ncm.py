@@ -1,23 +1,24 @@
-"""The nearest class mean (Mensink et al., 2013)."""
-
-from typing import ClassVar
+"""The nearest class mean."""
 
 import numpy as np
 
-from kenyon.baselines.analytic.closed_form import ClosedForm
+from kenyon.baselines.analytic.closed_form import ClosedForm, one_hot
 
 
 class NCM(ClosedForm):
     """Keeps each class's mean, and answers with the nearest."""
 
-    saved: ClassVar[tuple[str, ...]] = ("means", "counts")
+    display_name = "Nearest class mean"
+    reference = "Mensink et al. (2013), Distance-based image classification"
+    saved = ("means", "counts")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.means = np.zeros((self.classes, self.inputs), np.float32)
         self.counts = np.zeros(self.classes, np.int64)
 
     def update(self, x: np.ndarray, y: np.ndarray) -> None:
-        present, members = self.one_hot(y)
+        present, members = one_hot(y)
         self.counts += np.bincount(y, minlength=self.classes)
         self.means[present] += members @ (x - self.means[y]) / self.counts[present, None]
 

@@ -1,50 +1,102 @@
-"""The head of RanPAC (McDonnell et al., 2023), without its first-session tuning of the backbone."""
+"""The head of RanPAC, without its first-session tuning of the backbone."""
 
-from typing import Annotated, ClassVar
+from collections.abc import Mapping
 
 import numpy as np
-from pydantic import Field
-from scipy.linalg import lapack
 
-from kenyon.baselines.analytic.closed_form import MAX_MATRIX_SIDE, ClosedForm, Features
-from kenyon.baselines.settings import Positive
+from kenyon.baselines.analytic import regression
+from kenyon.baselines.analytic.closed_form import CHUNK, MAX_MATRIX_SIDE, ClosedForm, Features, one_hot
 from kenyon.envs import UserError
+from kenyon.envs.classes.stream import ClassExperience
+from kenyon.envs.settings import setting
+
+# For samples of length 1. Below 10, rounding in a float32 Gram matrix outweighs the ridge.
+RIDGES = 10.0 ** np.arange(1, 9)
+MIN_SAMPLES_TO_CHOOSE = 20
 
 
 class RanPAC(ClosedForm):
-    """A fixed random ReLU expansion, then ridge regression onto the labels from running sums."""
+    """A fixed random ReLU expansion, then ridge regression onto the labels from running sums.
 
-    saved: ClassVar = ("projection", "gram", "class_sums", "readout")
+    While the samples are few it keeps them in `x` and `y`, since that is smaller and quicker than `gram`.
+    """
+
+    display_name = "RanPAC"
+    reference = "McDonnell et al. (2023), RanPAC: random projections and pre-trained models"
+    saved = ("projection", "gram", "class_sums", "readout", "x", "y", "chosen_ridge")
 
     features: Features = "unit"
-    units: Annotated[int, Field(ge=1, le=MAX_MATRIX_SIDE)] = 4096
-    ridge: Positive = 10.0
+    units: int = setting(10_000, "Random ReLU units", ge=1, le=MAX_MATRIX_SIDE)
+    ridge: float | None = setting(
+        None, "The ridge. None: each experience chooses a power of ten", gt=0, le=1e12
+    )
 
     def __post_init__(self) -> None:
-        if self.inputs > MAX_MATRIX_SIDE:
-            raise UserError(f"ranpac takes at most {MAX_MATRIX_SIDE:,} features, not {self.inputs:,}.")
+        self.refuse_too_many_features()
+        super().__post_init__()
         rng = np.random.default_rng(self.seed)
         self.projection = rng.standard_normal((self.inputs, self.units), np.float32)
-        # LAPACK's rectangular full packed form stores one triangle and still runs at full speed.
-        self.gram, _ = lapack.strttf(np.diag(np.full(self.units, self.ridge, np.float32)).T)
         self.class_sums = np.zeros((self.classes, self.units), np.float32)
         self.readout = np.zeros_like(self.class_sums)
+        # Raw samples are about √inputs long, and a ridge goes with the square of that.
+        self.ridges = RIDGES * (10 ** round(np.log10(self.inputs)) if self.features == "raw" else 1)
+        self.chosen_ridge = self.ridges[1:2].copy()
+        self._allocate(samples=0, with_gram=False)
 
     def expand(self, x: np.ndarray) -> np.ndarray:
         hidden = x @ self.projection
         return np.maximum(hidden, 0, out=hidden)
 
+    def learn(self, experience: ClassExperience) -> None:
+        self.is_choosing = self.ridge is None
+        super().learn(experience)
+
     def update(self, x: np.ndarray, y: np.ndarray) -> None:
         hidden = self.expand(x)
-        self.gram = lapack.ssfrk(self.units, len(x), 1, hidden.T, 1, self.gram, overwrite_c=True)
-        present, members = self.one_hot(y)
+        present, members = one_hot(y)
         self.class_sums[present] += members @ hidden
+        if self.is_choosing and len(present) > 1 and len(y) >= MIN_SAMPLES_TO_CHOOSE:
+            self.chosen_ridge[0], self.is_choosing = regression.best_ridge(hidden, y, self.ridges), False
+        if not self.gram.size and len(self.y) + len(y) > self.units // 2:
+            self._start_gram()
+        if self.gram.size:
+            regression.add_to_gram(self.gram, hidden)
+        else:
+            self.x, self.y = np.concatenate([self.x, x]), np.concatenate([self.y, y])
 
     def solve(self) -> None:
-        factor, failed = lapack.spftrf(self.units, self.gram)
-        if failed:
-            raise UserError(f"ridge={self.ridge} is too small for features of this scale. Raise it.")
-        self.readout[:] = lapack.spftrs(self.units, factor, self.class_sums.T)[0].T
+        try:
+            if self.gram.size:
+                to_add = 0 if self.ridge else self.chosen_ridge[0]
+                self.readout[:] = regression.primal_solution(self.gram, self.class_sums, to_add)
+            else:
+                amount = self.ridge or self.chosen_ridge[0]
+                self.readout[:] = regression.dual_solution(self.expand(self.x), self.y, self.classes, amount)
+        except np.linalg.LinAlgError:
+            if self.ridge:
+                raise UserError(f"ridge={self.ridge} is too small for these features. Raise it.") from None
+            self.chosen_ridge *= 10
+            self.solve()
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         return self.expand(x) @ self.readout.T
+
+    def summary(self) -> dict[str, float]:
+        return {"ridge": self.ridge or float(self.chosen_ridge[0])}
+
+    def before_loading(self, saved: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        self._allocate(np.size(saved.get("y", ())), with_gram=bool(np.size(saved.get("gram", ()))))
+        if "chosen_ridge" not in saved:  # version 1 always had a Gram matrix and a fixed ridge
+            saved = {"x": self.x, "y": self.y, "chosen_ridge": self.chosen_ridge, **saved}
+        return super().before_loading(saved)
+
+    def _allocate(self, samples: int, with_gram: bool) -> None:
+        self.x, self.y = np.zeros((samples, self.inputs), np.float32), np.zeros(samples, np.int64)
+        self.gram = np.zeros(regression.packed_size(self.units) if with_gram else 0, np.float32)
+
+    def _start_gram(self) -> None:
+        kept = self.x
+        self._allocate(samples=0, with_gram=True)
+        regression.add_to_diagonal(self.gram, self.units, self.ridge or 0)  # a fixed ridge is part of it
+        for start in range(0, len(kept), CHUNK):
+            regression.add_to_gram(self.gram, self.expand(kept[start : start + CHUNK]))

@@ -4,12 +4,12 @@ Its buffers are views, which keep every experience they came from alive: all the
 """
 
 import gc
-from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
 import torch
 
+from kenyon.agents.reachable import reachable
 from kenyon.envs import import_extra
 from kenyon.envs.classes.avalanche import Samples
 
@@ -18,7 +18,7 @@ _utils = import_extra("avalanche.benchmarks.utils", "avalanche")
 
 def compact_datasets(strategy: object) -> None:
     """Rebuild in place each dataset that the strategy refers to, from the same samples in the same order."""
-    for dataset in list(_reachable(strategy, _utils.AvalancheDataset)):
+    for dataset in _outermost(strategy, _utils.AvalancheDataset):
         if len(dataset) and not _has_transforms(dataset):  # a rebuild would freeze random augmentations
             attributes = [_compacted(attribute) for attribute in dataset._data_attributes.values()]
             samples = Samples(dataset[index][:2] for index in range(len(dataset)))
@@ -36,20 +36,12 @@ def _has_transforms(dataset: object) -> bool:
     kinds = _utils.transform_groups
     return any(
         type(groups) is not kinds.EmptyTransformGroups
-        for groups in _reachable(dataset, kinds.TransformGroups)
+        for groups in _outermost(dataset, kinds.TransformGroups)
     )
 
 
-def _reachable(root: object, kind: type) -> Iterator[Any]:
-    pending, seen = [root], {id(root)}
-    while pending:
-        for item in gc.get_referents(pending.pop()):
-            if id(item) in seen or isinstance(
-                item, int | torch.Tensor | Samples | type | ModuleType | FunctionType
-            ):
-                continue
-            seen.add(id(item))
-            if isinstance(item, kind):
-                yield item
-            else:
-                pending.append(item)
+def _outermost(root: object, kind: Any) -> list[Any]:
+    """The instances of `kind` under `root` that can be reached without passing through another."""
+    dead_ends = (kind, torch.Tensor, Samples, type, ModuleType, FunctionType)
+    found = reachable([root], lambda item: () if isinstance(item, dead_ends) else gc.get_referents(item))
+    return [item for item in found if isinstance(item, kind)]

@@ -1,25 +1,52 @@
-"""Averaged gradient episodic memory, A-GEM (Chaudhry et al., 2019)."""
+"""Averaged gradient episodic memory, A-GEM."""
+
+import copy
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
-from kenyon.baselines.gradient.rehearsal import Rehearsal
-from kenyon.baselines.settings import Positive
+from kenyon.baselines.gradient.buffers import Reservoir, buffer_size_setting, replay_size_setting
+from kenyon.baselines.gradient.losses import flat
+from kenyon.baselines.training import GradientAgent
+from kenyon.envs.classes.stream import ClassExperience
 
 
-class AGEM(Rehearsal):
-    """Removes from each step the part that would raise the loss on stored samples of old classes."""
+class AGEM(GradientAgent):
+    """Removes from each step the part that would raise the loss on samples of earlier experiences."""
 
-    learning_rate: Positive = 0.3
+    display_name = "A-GEM"
+    reference = "Chaudhry et al. (2019), Efficient lifelong learning with A-GEM"
+    saved = ("buffer",)
 
-    def gradient(self, x: Tensor, y: Tensor) -> Tensor:
-        gradient = super().gradient(x, y)
-        self.store(x=x, y=y)
-        stored = self.recall()
-        old = torch.isin(stored["y"], y.new_tensor(self.current_classes), invert=True)
-        if old.any():
-            reference = super().gradient(stored["x"][old], stored["y"][old])
-            conflict, norm = gradient @ reference, reference @ reference
-            if conflict < 0 < norm:
+    learning_rate: float = 0.3
+    buffer_size: int = buffer_size_setting()
+    replay_size: int = replay_size_setting()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.buffer = Reservoir(self.buffer_size, self.device, x=self.observation_space.shape)
+
+    def loss(self, x: Tensor, y: Tensor) -> Tensor:
+        if self.first_epoch:
+            self.buffer.add(self.rng, x=x, y=y)
+        return cross_entropy(self.network(x), y)
+
+    def before_experience(self, experience: ClassExperience) -> None:
+        self.earlier = copy.deepcopy(self.buffer)
+
+    def before_update(self) -> None:
+        if not self.earlier:
+            return
+        old = self.earlier.draw(self.rng, self.replay_size)
+        used = [parameter for parameter in self.parameters() if parameter.grad is not None]
+        old_loss = cross_entropy(self.network(old["x"]), old["y"])
+        references = torch.autograd.grad(old_loss, used, materialize_grads=True)
+        gradients = [parameter.grad for parameter in used if parameter.grad is not None]
+        conflict, norm = flat(gradients) @ flat(references), flat(references).square().sum()
+        if conflict < 0 < norm:
+            for gradient, reference in zip(gradients, references, strict=True):
                 gradient -= conflict / norm * reference
-        return gradient
+
+    def after_experience(self, experience: ClassExperience) -> None:
+        del self.earlier

@@ -1,30 +1,42 @@
-"""Dark experience replay, DER++ (Buzzega et al., 2020)."""
+"""Dark experience replay, DER++."""
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
-from kenyon.baselines.gradient.networks import logit_error
-from kenyon.baselines.gradient.rehearsal import Rehearsal
-from kenyon.baselines.settings import Positive, Strength
+from kenyon.baselines.gradient.buffers import Reservoir, buffer_size_setting, replay_size_setting
+from kenyon.baselines.models import MAX_FACTOR
+from kenyon.baselines.training import GradientAgent
+from kenyon.envs.settings import setting
 
 
-class DER(Rehearsal):
-    """Replays samples against both their labels and the logits they had when stored (DER++).
+class DER(GradientAgent):
+    """Replays one batch against the logits that it had when stored, and another against its labels."""
 
-    A replayed sample costs alpha × the squared distance to its stored logits + beta × its cross-entropy.
-    """
+    display_name = "DER++"
+    reference = "Buzzega et al. (2020), Dark experience for general continual learning"
+    saved = ("buffer",)
 
-    learning_rate: Positive = 0.03
-    alpha: Strength = 0.01
-    beta: Strength = 4.0
+    learning_rate: float = 0.03
+    alpha: float = setting(0.01, "The weight of the squared distance to stored logits", ge=0, le=MAX_FACTOR)
+    beta: float = setting(4.0, "The weight of replayed samples' cross-entropy", ge=0, le=MAX_FACTOR)
+    buffer_size: int = buffer_size_setting()
+    replay_size: int = replay_size_setting()
 
-    def gradient(self, x: Tensor, y: Tensor) -> Tensor:
-        old = self.recall() if self.buffer else None
-        logits, backward = self.network.forward(torch.cat([x, old["x"]]) if old else x)
-        new_logits, old_logits = logits[: len(y)], logits[len(y) :]
-        errors = [logit_error(new_logits, y)]
-        if old:
-            drift = 2 * (old_logits - old["logits"]) / len(old_logits)
-            errors.append(self.alpha * drift + self.beta * logit_error(old_logits, old["y"]))
-        self.store(x=x, y=y, logits=new_logits)
-        return backward(torch.cat(errors))
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        shape = self.observation_space.shape
+        self.buffer = Reservoir(self.buffer_size, self.device, x=shape, logits=(self.classes,))
+
+    def loss(self, x: Tensor, y: Tensor) -> Tensor:
+        dark, old = (self.buffer.draw(self.rng, self.replay_size) for _ in range(2))
+        # One pass for all three, since a batch norm cannot train on a lone sample.
+        parts = [x, dark["x"], old["x"]]
+        logits, dark_logits, old_logits = self.network(torch.cat(parts)).split(list(map(len, parts)))
+        loss = cross_entropy(logits, y)
+        if self.buffer:
+            loss = loss + self.alpha * (dark_logits - dark["logits"]).square().sum(1).mean()
+            loss = loss + self.beta * cross_entropy(old_logits, old["y"])
+        if self.first_epoch:
+            self.buffer.add(self.rng, x=x, y=y, logits=logits)
+        return loss

@@ -1,21 +1,32 @@
-"""Experience replay with asymmetric cross-entropy, ER-ACE (Caccia et al., 2022)."""
+"""Experience replay with asymmetric cross-entropy, ER-ACE."""
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
-from kenyon.baselines.gradient.networks import logit_error, restricted
-from kenyon.baselines.gradient.rehearsal import Rehearsal
-from kenyon.baselines.settings import Positive
+from kenyon.baselines.gradient.buffers import Reservoir, buffer_size_setting, replay_size_setting
+from kenyon.baselines.gradient.losses import cross_entropy_among
+from kenyon.baselines.training import GradientAgent
 
 
-class ERACE(Rehearsal):
+class ERACE(GradientAgent):
     """Replay in which a new batch competes only among its own classes, and replayed samples among all."""
 
-    learning_rate: Positive = 0.1
+    display_name = "ER-ACE"
+    reference = "Caccia et al. (2022), New insights on reducing abrupt representation change"
+    saved = ("buffer",)
 
-    def gradient(self, x: Tensor, y: Tensor) -> Tensor:
-        self.store(x=x, y=y)
-        old = self.recall()
-        logits, backward = self.network.forward(torch.cat([x, old["x"]]))
-        new_error = logit_error(restricted(logits[: len(y)], y), y)
-        return backward(torch.cat([new_error, logit_error(logits[len(y) :], old["y"])]) / 2)
+    learning_rate: float = 0.1
+    buffer_size: int = buffer_size_setting()
+    replay_size: int = replay_size_setting()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.buffer = Reservoir(self.buffer_size, self.device, x=self.observation_space.shape)
+
+    def loss(self, x: Tensor, y: Tensor) -> Tensor:
+        if self.first_epoch:
+            self.buffer.add(self.rng, x=x, y=y)
+        old = self.buffer.draw(self.rng, self.replay_size)
+        logits, old_logits = self.network(torch.cat([x, old["x"]])).tensor_split([len(y)])
+        return (cross_entropy_among(logits, y, classes=y) + cross_entropy(old_logits, old["y"])) / 2

@@ -1,34 +1,65 @@
-"""Elastic weight consolidation (Kirkpatrick et al., 2017)."""
+"""Elastic weight consolidation."""
 
 import torch
 from torch import Tensor
 
-from kenyon.baselines.gradient.anchored import Anchored
-from kenyon.baselines.settings import Positive, Strength
+from kenyon.baselines.gradient.losses import (
+    cross_entropy_among,
+    flat,
+    flat_gradient,
+    quadratic_penalty,
+    restrict_loss_setting,
+    stiffness,
+)
+from kenyon.baselines.models import LINEAR, MAX_FACTOR
+from kenyon.baselines.training import GradientAgent
 from kenyon.envs.classes.stream import ClassExperience
+from kenyon.envs.settings import setting
 
 
-class EWC(Anchored):
+class EWC(GradientAgent):
     """Holds weights where each past experience left them, in proportion to their Fisher information."""
 
-    learning_rate: Positive = 0.001
-    strength: Strength = 30_000.0
+    display_name = "EWC"
+    reference = "Kirkpatrick et al. (2017), Overcoming catastrophic forgetting in neural networks"
+    saved = ("importance", "anchor")
 
-    def gradient(self, x: Tensor, y: Tensor) -> Tensor:
-        return self.add_pull(super().gradient(x, y))
+    learning_rate: float = 0.001
+    strength: float = setting(30_000.0, "The weight of the penalty: the paper's λ", ge=0, le=MAX_FACTOR)
+    restrict_loss: bool = restrict_loss_setting()
 
-    def learn(self, experience: ClassExperience) -> None:
-        super().learn(experience)
-        fisher = self.fisher(experience)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.anchor = flat(self.parameters()).detach()
+        self.importance = torch.zeros_like(self.anchor)
+
+    def loss(self, x: Tensor, y: Tensor) -> Tensor:
+        penalty = quadratic_penalty(self.parameters(), self.anchor, self.stiffness)
+        return self.task_loss(self.network(x), y) + penalty
+
+    def task_loss(self, logits: Tensor, y: Tensor) -> Tensor:
+        return cross_entropy_among(logits, y, self.current_classes if self.restrict_loss else None)
+
+    def before_experience(self, experience: ClassExperience) -> None:
+        self.stiffness = stiffness(self.importance, self.strength, self.learning_rate)
+
+    def after_experience(self, experience: ClassExperience) -> None:
+        del self.stiffness
+        fisher = torch.zeros_like(self.importance)
+        for x, y in self.one_pass(experience, 256):
+            fisher += self.squared_gradients(self.tensor(x), self.tensor(y)) / len(experience)
         # One quadratic per experience sums to a single one, centred on the weighted mean of their anchors.
         self.importance += fisher
-        self.anchor.lerp_(self.network.weights, (fisher / self.importance).nan_to_num_())
+        self.anchor.lerp_(flat(self.parameters()).detach(), (fisher / self.importance).nan_to_num_())
 
-    def fisher(self, experience: ClassExperience) -> Tensor:
-        """The empirical Fisher diagonal: the mean of squared gradients, taken sample by sample."""
-        total = torch.zeros_like(self.network.weights)
-        for batch in experience.batches(self.batch_size):
-            x, y = map(self.tensor, batch)
-            sample_errors = len(y) * self.error(self.network.predict(x), x, y)
-            total += self.network.squared_gradients(x, sample_errors)
-        return total / len(experience)
+    def squared_gradients(self, x: Tensor, y: Tensor) -> Tensor:
+        """The sum over samples of each one's squared gradient: n × the empirical Fisher diagonal."""
+        if self.model == LINEAR:
+            # A sample's gradient is an outer product, and so is its square: one product serves the batch.
+            logits = self.network(x)
+            squares = torch.autograd.grad(len(y) * self.task_loss(logits, y), logits)[0].square()
+            return flat([squares.T @ x.flatten(1).square(), squares.sum(0)])
+        total = torch.zeros_like(self.importance)
+        for sample, label in zip(x.split(1), y.split(1), strict=True):
+            total += flat_gradient(self.task_loss(self.network(sample), label), self.parameters()).square()
+        return total

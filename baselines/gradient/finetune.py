@@ -2,17 +2,17 @@
 
 from torch import Tensor
 
-from kenyon.baselines.gradient.networks import logit_error, restricted
+from kenyon.baselines.gradient.losses import cross_entropy_among, restrict_loss_setting
 from kenyon.baselines.training import GradientAgent
 
 
 class Finetune(GradientAgent):
-    """SGD on each experience in turn: the lower bound.
+    """SGD on each experience in turn: the lower bound."""
 
-    With `restrict_loss` the softmax spans only the current classes, so old outputs are not pushed down.
-    """
+    display_name = "Fine-tuning"
 
-    restrict_loss: bool = False
+    learning_rate: float = 0.01
+    restrict_loss: bool = restrict_loss_setting()
 
-    def error(self, logits: Tensor, x: Tensor, y: Tensor) -> Tensor:
-        return logit_error(restricted(logits, self.current_classes) if self.restrict_loss else logits, y)
+    def loss(self, x: Tensor, y: Tensor) -> Tensor:
+        return cross_entropy_among(self.network(x), y, self.current_classes if self.restrict_loss else None)

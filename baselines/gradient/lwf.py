@@ -1,44 +1,40 @@
-"""Learning without forgetting (Li and Hoiem, 2016)."""
+"""Learning without forgetting."""
 
 import copy
-from typing import ClassVar
 
-import torch
 from torch import Tensor
+from torch.nn.functional import kl_div
 
-from kenyon.baselines.gradient.finetune import Finetune
-from kenyon.baselines.gradient.networks import restricted
-from kenyon.baselines.settings import Positive, Strength
+from kenyon.baselines.gradient.losses import cross_entropy_among, restrict_loss_setting
+from kenyon.baselines.models import MAX_FACTOR
+from kenyon.baselines.training import GradientAgent
 from kenyon.envs.classes.stream import ClassExperience
+from kenyon.envs.settings import setting
 
 
-class LwF(Finetune):
-    """On new samples, keeps the old classes' softened outputs close to what they were.
+class LwF(GradientAgent):
+    """On new samples, keeps the old classes' softened outputs close to what they were."""
 
-    The added loss is strength × KL(teacher ‖ network), over old classes, at `temperature`.
-    """
+    display_name = "LwF"
+    reference = "Li and Hoiem (2016), Learning without forgetting"
 
-    saved: ClassVar = ("is_old",)
+    learning_rate: float = 0.01
+    strength: float = setting(10.0, "The weight of the distillation loss", ge=0, le=MAX_FACTOR)
+    temperature: float = setting(2.0, "Softens the outputs that are compared", gt=0, le=MAX_FACTOR)
+    restrict_loss: bool = restrict_loss_setting()
 
-    learning_rate: Positive = 0.01
-    strength: Strength = 10.0
-    temperature: Positive = 2.0
+    def loss(self, x: Tensor, y: Tensor) -> Tensor:
+        logits = self.network(x)
+        loss = cross_entropy_among(logits, y, self.current_classes if self.restrict_loss else None)
+        now, before = self.softened(logits), self.softened(self.teacher(x))
+        return loss + self.strength * kl_div(now, before, reduction="batchmean", log_target=True)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.is_old = torch.zeros(self.classes, dtype=torch.bool, device=self.device)
+    def softened(self, logits: Tensor) -> Tensor:
+        """Log-probabilities among the old classes."""
+        return (logits[:, self.tensor(self.is_old)] / self.temperature).log_softmax(1)
 
-    def learn(self, experience: ClassExperience) -> None:
-        self.teacher = copy.deepcopy(self.network)
-        super().learn(experience)
-        self.is_old[self.current_classes] = True
+    def before_experience(self, experience: ClassExperience) -> None:
+        self.teacher = copy.deepcopy(self.network).eval().requires_grad_(False)
 
-    def error(self, logits: Tensor, x: Tensor, y: Tensor) -> Tensor:
-        error = super().error(logits, x, y)
-        if self.is_old.any():
-            drift = self._softened(logits) - self._softened(self.teacher.predict(x))
-            error += drift * (self.strength / self.temperature / len(y))
-        return error
-
-    def _softened(self, logits: Tensor) -> Tensor:
-        return restricted(logits / self.temperature, self.is_old).softmax(1)
+    def after_experience(self, experience: ClassExperience) -> None:
+        del self.teacher

@@ -60,21 +60,31 @@ def stream_benchmark(stream: ClassStream, seed: int) -> Any:
 
 
 def as_benchmark(groups: Sequence[Sequence[int]], classes: int, **streams: Sequence[Samples]) -> Any:
-    """A benchmark whose experience i brings the labels `groups[i]`, out of `classes` in all."""
+    """A benchmark whose experience i holds the labels `groups[i]`, out of `classes` in all.
+
+    Labels are numbered by first arrival. A stream shorter than `groups` holds the last experiences.
+    """
     datasets = {name: [_as_dataset(samples) for samples in stream] for name, stream in streams.items()}
     benchmark = _scenarios.benchmark_from_datasets(**datasets)
-    # What Avalanche's classic benchmarks have, and iCaRL and the confusion matrix read.
+    # known[i] classes have come before experience i.
+    known = np.maximum.accumulate([0, *(max(group) + 1 for group in groups)]).tolist()
+    # What Avalanche's classic benchmarks have, and iCaRL and the confusion matrix read. iCaRL cuts
+    # `classes_order` by these counts and sizes its head by their sum, so each class counts once, where it is
+    # new, and those still to come count at the end.
+    benchmark.n_classes_per_exp = np.diff(known + [classes] * (known[-1] < classes)).tolist()
     benchmark.n_classes, benchmark.n_experiences = classes, len(groups)
-    benchmark.n_classes_per_exp = [len(group) for group in groups]
     benchmark.classes_order = list(range(classes))
     for stream in benchmark.streams.values():
         stream.benchmark = benchmark
-        for experience, group in zip(stream, groups, strict=True):
-            experience.benchmark = benchmark
-            experience.classes_in_this_experience = list(group)
-            experience.previous_classes = list(range(min(group)))
-            experience.classes_seen_so_far = list(range(max(group) + 1))
-            experience.future_classes = list(range(max(group) + 1, classes))
+        for index, experience in enumerate(stream, len(groups) - len(stream)):
+            experience.benchmark, experience.current_experience = benchmark, index
+            experience.classes_in_this_experience = list(groups[index])
+            experience.previous_classes = list(range(known[index]))
+            experience.classes_seen_so_far = list(range(known[index + 1]))
+            experience.future_classes = list(range(known[index + 1], classes))
+            # Top-k accuracy needs these. Two of them make Avalanche read each sample's own task label;
+            # with one, it would add "/Task000" to every metric's name.
+            experience.task_label, experience.task_labels = 0, [0, 0]
     return benchmark
 
 
