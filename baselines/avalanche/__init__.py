@@ -113,7 +113,7 @@ class AvalancheNaive(_BuiltIn):
 
     display_name = "Avalanche Naive"
 
-    learning_rate: float = 0.01
+    learning_rate: float = 0.0001
 
     def make_strategy(self, **common: Any) -> Any:
         return _training.Naive(**common)
@@ -124,7 +124,7 @@ class AvalancheEWC(_BuiltIn):
 
     display_name = "Avalanche EWC"
 
-    learning_rate: float = 0.001
+    learning_rate: float = 0.003
     ewc_lambda: float = setting(100.0, "The weight of the penalty", ge=0, le=MAX_FACTOR)
 
     def make_strategy(self, **common: Any) -> Any:

@@ -19,9 +19,9 @@ class AGEM(GradientAgent):
     reference = "Chaudhry et al. (2019), Efficient lifelong learning with A-GEM"
     saved = ("buffer",)
 
-    learning_rate: float = 0.3
+    learning_rate: float = 0.001
     buffer_size: int = buffer_size_setting()
-    replay_size: int = replay_size_setting()
+    replay_size: int = replay_size_setting(256)
 
     def __post_init__(self) -> None:
         super().__post_init__()

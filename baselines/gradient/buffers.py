@@ -14,8 +14,8 @@ def buffer_size_setting() -> int:
     return setting(2000, "Samples kept", ge=1, le=MAX_COUNT)
 
 
-def replay_size_setting() -> int:
-    return setting(32, "Stored samples in a replayed batch", ge=1, le=MAX_COUNT)
+def replay_size_setting(default: int = 32) -> int:
+    return setting(default, "Stored samples in a replayed batch", ge=1, le=MAX_COUNT)
 
 
 class Buffer:

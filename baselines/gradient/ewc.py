@@ -24,8 +24,8 @@ class EWC(GradientAgent):
     reference = "Kirkpatrick et al. (2017), Overcoming catastrophic forgetting in neural networks"
     saved = ("importance", "anchor")
 
-    learning_rate: float = 0.001
-    strength: float = setting(30_000.0, "The weight of the penalty: the paper's λ", ge=0, le=MAX_FACTOR)
+    learning_rate: float = 0.003
+    strength: float = setting(100.0, "The weight of the penalty: the paper's λ", ge=0, le=MAX_FACTOR)
     restrict_loss: bool = restrict_loss_setting()
 
     def __post_init__(self) -> None:

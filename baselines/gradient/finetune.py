@@ -11,7 +11,7 @@ class Finetune(GradientAgent):
 
     display_name = "Fine-tuning"
 
-    learning_rate: float = 0.01
+    learning_rate: float = 0.03
     restrict_loss: bool = restrict_loss_setting()
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ class GDumb(GradientAgent):
     reference = "Prabhu, Torr and Dokania (2020), GDumb: a simple approach that questions our progress"
     saved = ("buffer",)
 
-    learning_rate: float = 0.01
+    learning_rate: float = 0.03
     epochs: int = setting(15, "Passes over the buffer", ge=1, le=MAX_COUNT)
     buffer_size: int = buffer_size_setting()
 

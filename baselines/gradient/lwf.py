@@ -18,8 +18,8 @@ class LwF(GradientAgent):
     display_name = "LwF"
     reference = "Li and Hoiem (2016), Learning without forgetting"
 
-    learning_rate: float = 0.01
-    strength: float = setting(10.0, "The weight of the distillation loss", ge=0, le=MAX_FACTOR)
+    learning_rate: float = 0.0001
+    strength: float = setting(100.0, "The weight of the distillation loss", ge=0, le=MAX_FACTOR)
     temperature: float = setting(2.0, "Softens the outputs that are compared", gt=0, le=MAX_FACTOR)
     restrict_loss: bool = restrict_loss_setting()
 

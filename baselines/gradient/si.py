@@ -24,8 +24,8 @@ class SI(GradientAgent):
     reference = "Zenke, Poole and Ganguli (2017), Continual learning through synaptic intelligence"
     saved = ("importance", "anchor")
 
-    learning_rate: float = 0.0003
-    strength: float = setting(30_000.0, "The weight of the penalty: twice the paper's c", ge=0, le=MAX_FACTOR)
+    learning_rate: float = 0.003
+    strength: float = setting(1000.0, "The weight of the penalty: twice the paper's c", ge=0, le=MAX_FACTOR)
     damping: float = setting(0.1, "Added to a weight's squared movement: the paper's ξ", gt=0, le=MAX_FACTOR)
     restrict_loss: bool = restrict_loss_setting()
 

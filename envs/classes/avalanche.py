@@ -12,6 +12,33 @@ from kenyon.envs.classes.stream import ClassExperience, ClassStream, open_stream
 
 _scenarios = import_extra("avalanche.benchmarks.scenarios", "avalanche")
 _utils = import_extra("avalanche.benchmarks.utils", "avalanche")
+_TopK = import_extra("avalanche.evaluation.metrics.topk_acc", "avalanche").TopkAccuracyPluginMetric
+
+
+class _Experience(_scenarios.DatasetExperience):  # type: ignore[name-defined]
+    """As in Avalanche's classic benchmarks, a strategy may replace the dataset. BiC does."""
+
+    @property
+    def dataset(self) -> Any:
+        return self._dataset
+
+    @dataset.setter
+    def dataset(self, dataset: Any) -> None:
+        self._dataset = dataset
+
+
+def _update_top_k(metric: Any, strategy: Any, update: Any = _TopK.update) -> None:
+    """Avalanche's top-k accuracy, alone among its metrics, needs an experience to have `task_labels`.
+
+    Ours have none, since with them every other metric's name would gain "/Task000".
+    """
+    if isinstance(strategy.experience, _Experience):
+        metric._metric.update(strategy.mb_output, strategy.mb_y, 0)
+    else:
+        update(metric, strategy)
+
+
+_TopK.update = _update_top_k
 
 
 class Samples(torch.utils.data.Dataset):
@@ -64,8 +91,12 @@ def as_benchmark(groups: Sequence[Sequence[int]], classes: int, **streams: Seque
 
     Labels are numbered by first arrival. A stream shorter than `groups` holds the last experiences.
     """
-    datasets = {name: [_as_dataset(samples) for samples in stream] for name, stream in streams.items()}
-    benchmark = _scenarios.benchmark_from_datasets(**datasets)
+    benchmark = _scenarios.CLScenario(
+        [
+            _scenarios.EagerCLStream(name, [_Experience(dataset=_as_dataset(samples)) for samples in stream])
+            for name, stream in streams.items()
+        ]
+    )
     # known[i] classes have come before experience i.
     known = np.maximum.accumulate([0, *(max(group) + 1 for group in groups)]).tolist()
     # What Avalanche's classic benchmarks have, and iCaRL and the confusion matrix read. iCaRL cuts
@@ -82,9 +113,6 @@ def as_benchmark(groups: Sequence[Sequence[int]], classes: int, **streams: Seque
             experience.previous_classes = list(range(known[index]))
             experience.classes_seen_so_far = list(range(known[index + 1]))
             experience.future_classes = list(range(known[index + 1], classes))
-            # Top-k accuracy needs these. Two of them make Avalanche read each sample's own task label;
-            # with one, it would add "/Task000" to every metric's name.
-            experience.task_label, experience.task_labels = 0, [0, 0]
     return benchmark
 
 
