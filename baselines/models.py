@@ -10,7 +10,7 @@ import torch._dynamo  # the first optimiser would import it, and add a second to
 from torch import nn
 
 from kenyon.agents.base import ClassAgent
-from kenyon.agents.registry import load_object
+from kenyon.agents.loading import load_object
 from kenyon.agents.scaling import Batch, Scaling
 from kenyon.envs import UserError
 from kenyon.envs.classes.stream import ClassExperience

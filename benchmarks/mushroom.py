@@ -13,8 +13,8 @@ from dense_mushroom import DenseMushroomBody
 from generated import write_features
 from timing import REAL_DATA, Comparison, best_seconds
 
+from kenyon.agents.mushroom.encoders import random_wiring
 from kenyon.agents.mushroom.replay import ReplayMushroomBody
-from kenyon.agents.mushroom.wiring import random_wiring
 from kenyon.data.datasets import load_dataset
 from kenyon.envs.classes.stream import ClassStream
 
@@ -40,7 +40,7 @@ def ours(stream: ClassStream, steps: int) -> ReplayMushroomBody:
 
 
 def dense(_: ClassStream, steps: int) -> DenseMushroomBody:
-    return DenseMushroomBody(random_wiring(512, 20_480, 0.1, seed=0), 512, 100, seed=0, replay_steps=steps)
+    return DenseMushroomBody(random_wiring(512, 20_480, 51, seed=0), 512, 100, seed=0, replay_steps=steps)
 
 
 def whole_run(build: Any, stream: ClassStream, steps: int) -> tuple[float, float]:
