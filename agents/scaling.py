@@ -62,7 +62,8 @@ class Scaling:
             widths = np.where((relative > _WIDER) | narrow, relative, 1)
             unit = np.sqrt(np.mean((x.var(0) / widths**2)[varies]))
         else:  # a single sample: its features stand in for one another
-            unit = np.ptp(np.quantile(low, [0.1, 0.9])) / 2.5 or low.std() or 1
+            apart = np.abs(low - np.median(low))
+            unit = np.median(apart[apart > 0]) * 1.5 if apart.any() else 1
 
         # Few samples seldom reach the floor, so a feature whose least value is near the others' takes theirs.
         shared = np.quantile(low, 0.1, method="higher")

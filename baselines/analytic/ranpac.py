@@ -1,6 +1,7 @@
 """The head of RanPAC, without its first-session tuning of the backbone."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 
@@ -65,30 +66,29 @@ class RanPAC(ClosedForm):
             self.x, self.y = np.concatenate([self.x, x]), np.concatenate([self.y, y])
 
     def solve(self) -> None:
-        try:
-            if self.gram.size:
-                to_add = 0 if self.ridge else self.chosen_ridge[0]
-                self.readout[:] = regression.primal_solution(self.gram, self.class_sums, to_add)
-            else:
-                amount = self.ridge or self.chosen_ridge[0]
-                self.readout[:] = regression.dual_solution(self.expand(self.x), self.y, self.classes, amount)
-        except np.linalg.LinAlgError:
-            if self.ridge:
-                raise UserError(f"ridge={self.ridge} is too small for these features. Raise it.") from None
-            self.chosen_ridge *= 10
-            self.solve()
+        # A chosen ridge that rounding outweighs gives way to the next larger.
+        for ridge in [self.ridge] if self.ridge else self.ridges[self.ridges >= self.chosen_ridge]:
+            with suppress(np.linalg.LinAlgError):
+                self.readout[:], self.chosen_ridge[0] = self._solution(ridge), ridge
+                return
+        raise UserError(f"ridge={self.ridge} is too small for these features. Raise it.")
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         return self.expand(x) @ self.readout.T
 
     def summary(self) -> dict[str, float]:
-        return {"ridge": self.ridge or float(self.chosen_ridge[0])}
+        return {"ridge": float(self.chosen_ridge[0])}
 
     def before_loading(self, saved: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         self._allocate(np.size(saved.get("y", ())), with_gram=bool(np.size(saved.get("gram", ()))))
         if "chosen_ridge" not in saved:  # version 1 always had a Gram matrix and a fixed ridge
             saved = {"x": self.x, "y": self.y, "chosen_ridge": self.chosen_ridge, **saved}
         return super().before_loading(saved)
+
+    def _solution(self, ridge: float) -> np.ndarray:
+        if self.gram.size:
+            return regression.primal_solution(self.gram, self.class_sums, 0 if self.ridge else ridge)
+        return regression.dual_solution(self.expand(self.x), self.y, self.classes, ridge)
 
     def _allocate(self, samples: int, with_gram: bool) -> None:
         self.x, self.y = np.zeros((samples, self.inputs), np.float32), np.zeros(samples, np.int64)

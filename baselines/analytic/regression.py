@@ -21,8 +21,8 @@ def add_to_gram(gram: np.ndarray, hidden: np.ndarray) -> None:
 def add_to_diagonal(gram: np.ndarray, side: int, amount: float) -> None:
     # The packed form is a rectangle in which the diagonal's two halves run side by side.
     rectangle = gram.reshape((side + 1) // 2, -1)
-    for half in (rectangle, rectangle[1:] if side % 2 else rectangle[:, 1:]):
-        np.einsum("ii->i", half[:, : len(half)])[:] += amount
+    for start, length in ((side // 2, len(rectangle)), (side // 2 + 1, side // 2)):
+        rectangle[np.arange(length), start + np.arange(length)] += amount
 
 
 def primal_solution(gram: np.ndarray, class_sums: np.ndarray, ridge: float) -> np.ndarray:

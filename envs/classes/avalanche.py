@@ -109,7 +109,7 @@ def as_benchmark(groups: Sequence[Sequence[int]], classes: int, **streams: Seque
         stream.benchmark = benchmark
         for index, experience in enumerate(stream, len(groups) - len(stream)):
             experience.benchmark, experience.current_experience = benchmark, index
-            experience.classes_in_this_experience = list(groups[index])
+            experience.classes_in_this_experience = sorted(experience.dataset.targets.uniques)
             experience.previous_classes = list(range(known[index]))
             experience.classes_seen_so_far = list(range(known[index + 1]))
             experience.future_classes = list(range(known[index + 1], classes))

@@ -63,6 +63,21 @@ def taught(digits, build):
 
 @pytest.fixture(scope="session")
 def accuracy(digits):
-    return lambda agent, stream=digits: np.mean(
-        stream.test(lambda x: agent.act(x, None)[0], len(stream.groups))
-    )
+    def accuracy(agent, stream=digits):
+        x, y = map(np.concatenate, zip(*map(stream.test_set, range(len(stream.groups))), strict=True))
+        return np.mean(agent.act(x, None)[0] == y)
+
+    return accuracy
+
+
+def returning(labels, rng):
+    """One sample alone; five classes; one more old sample; all the classes; then no new class."""
+    rows = rng.permutation(len(labels))
+    early = rows[labels[rows] < 5][:300]
+    late = rows[~np.isin(rows, early)]
+    return [early[:1], early[1:-1], early[-1:], late[:700], late[700:]]
+
+
+@pytest.fixture(scope="session")
+def returning_digits():
+    return open_stream("digits", returning)

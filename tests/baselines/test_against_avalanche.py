@@ -23,8 +23,14 @@ def model(request, networks):
     return "linear" if request.param == "linear" else f"{networks}:mlp"
 
 
+@pytest.fixture
+def build(build):
+    """Avalanche takes the features as they come, and makes the passes that it is told to."""
+    return lambda name, **settings: build(name, **{"epochs": 1, "standardise": False} | settings)
+
+
 def peer_of(agent, strategy, **settings):
-    module = agent.new_module()
+    module = agent.new_network()
     return getattr(training, strategy)(
         model=module,
         optimizer=torch.optim.SGD(module.parameters(), agent.learning_rate),
@@ -37,8 +43,8 @@ def peer_of(agent, strategy, **settings):
     )
 
 
-def weights(peer):
-    return parameters_to_vector(peer.model.parameters()).detach()
+def weights(network):
+    return parameters_to_vector(network.parameters()).detach()
 
 
 def train_both(agent, peer, digits, benchmark, experiences):
@@ -48,14 +54,14 @@ def train_both(agent, peer, digits, benchmark, experiences):
 
 
 def assert_same_weights(agent, peer):
-    torch.testing.assert_close(agent.network.weights, weights(peer), atol=2e-5, rtol=1e-4)
+    torch.testing.assert_close(weights(agent.network), weights(peer.model), atol=2e-5, rtol=1e-4)
 
 
 def assert_not_finetuning(agent, build, digits, experiences):
     plain = build("finetune", model=agent.model, learning_rate=RATE, batch_size=agent.batch_size)
     for experience in list(digits.experiences(0))[:experiences]:
         plain.learn(experience)
-    assert (plain.network.weights - agent.network.weights).abs().max() > 1e-2
+    assert (weights(plain.network) - weights(agent.network)).abs().max() > 1e-2
 
 
 def test_finetune(build, model, digits, benchmark):
@@ -112,17 +118,16 @@ def test_rehearsal_given_the_same_buffer(name, build, model, digits, benchmark):
         peer = peer_of(agent, "Naive", plugins=[training.plugins.ReplayPlugin(2000, batch_size_mem=len(y))])
     elif name == "agem":
         peer = peer_of(agent, "AGEM", patterns_per_exp=2000)
-        peer.plugins[0].sample_from_memory = lambda: (torch.tensor(x), torch.tensor(y), None)
+        peer.plugins[0].sample_from_memory = lambda: (x, y, None)
     else:
         strategy = {"der": "DER", "er-ace": "ER_ACE"}[name]
         peer = peer_of(agent, strategy, mem_size=2000, batch_size_mem=len(y), **settings)
 
     peer.train(benchmark.train_stream[0], shuffle=False)
-    agent.network.weights.copy_(weights(peer))
-    agent.buffer.add(
-        np.random.default_rng(0), x=x, y=y, logits=agent.network.predict(torch.tensor(x)).numpy()
-    )
-    agent.store = lambda **batch: None
+    agent.network.load_state_dict(peer.model.state_dict())
+    x, y = torch.tensor(x), torch.tensor(y)
+    agent.buffer.add(np.random.default_rng(0), x=x, y=y, logits=agent.network(x))
+    agent.buffer.add = lambda rng, **batch: None
     agent.learn(next(digits.experiences(0, start=1)))
     peer.train(benchmark.train_stream[1], shuffle=False)
     assert_same_weights(agent, peer)
@@ -140,12 +145,12 @@ def test_rehearsal_given_the_same_buffer(name, build, model, digits, benchmark):
 def test_buffers_keep_as_much_as_avalanches(
     name, settings, strategy, peer_settings, taught, accuracy, benchmark
 ):
-    agent = taught(name, learning_rate=0.3, buffer_size=200, **{"epochs": 3} | settings)
+    agent = taught(name, learning_rate=0.3, buffer_size=200, standardise=False, **{"epochs": 3} | settings)
     torch.manual_seed(0)
     peer = peer_of(agent, strategy, mem_size=200, **peer_settings)
     peer.train(benchmark.train_stream)
     ours = accuracy(agent)
-    agent.network.weights.copy_(weights(peer))
+    agent.network.load_state_dict(peer.model.state_dict())
     assert accuracy(agent) > 0.6
     assert ours > accuracy(agent) - 0.06
 
@@ -153,7 +158,7 @@ def test_buffers_keep_as_much_as_avalanches(
 def test_slda(taught, digits, benchmark):
     # Avalanche's running covariance only approaches the pooled one, so a few close calls may differ.
     agent = taught("slda", features="raw", shrinkage=0.01)
-    variance = agent.scatter.diagonal().mean() / agent.counts.sum()
+    variance = agent.scatter.diagonal().mean() / agent.counts.sum() / np.median(agent.scaling.gain) ** 2
     peer = training.StreamingLDA(
         slda_model=torch.nn.Identity(),
         criterion=torch.nn.CrossEntropyLoss(),

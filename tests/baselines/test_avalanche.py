@@ -1,3 +1,4 @@
+import dataclasses
 import random
 from collections import Counter
 
@@ -6,6 +7,7 @@ import pytest
 import torch
 
 import kenyon
+from kenyon.agents.registry import load_agent
 from kenyon.evaluation.memory import weigh
 
 training = pytest.importorskip("avalanche.training")
@@ -54,13 +56,76 @@ def test_the_adapter_changes_nothing_that_a_strategy_learns(strategy, digits):
 
 
 @pytest.mark.parametrize(
-    ("name", "epochs", "passes"), [("naive", 1, 1), ("naive", 3, 3), ("ewc", 1, 2), ("replay", 1, 1)]
+    ("name", "epochs", "passes"),
+    [("naive", 1, 1), ("naive", 3, 3), ("naive", None, 6), ("ewc", 1, 2), ("replay", 1, 1)],
 )
 def test_passes_are_those_the_strategy_made(name, epochs, passes, build, digits):
     agent, drawn = build(f"avalanche-{name}", epochs=epochs), Counter()
     for experience in digits.experiences(0, drawn=drawn):
         agent.learn(experience)
     assert drawn.total() == passes * sum(digits.train_sizes)
+
+
+def icarl(model, criterion, optimizer, **common):
+    features = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.ReLU())
+    return training.ICaRL(
+        feature_extractor=features,
+        classifier=model,
+        optimizer=torch.optim.SGD([*features.parameters(), *model.parameters()], 0.1),
+        memory_size=200,
+        buffer_transform=None,
+        fixed_memory=True,
+        **common,
+    )
+
+
+@pytest.mark.parametrize(("stream", "least"), [("digits", 0.85), ("returning_digits", 0.7)])
+def test_icarl_sizes_its_head_for_the_classes_to_come(stream, least, accuracy, request):
+    from kenyon.baselines.avalanche import AvalancheAgent
+
+    class ICaRL(AvalancheAgent):
+        def make_strategy(self, **common):
+            return icarl(**common)
+
+    stream = request.getfixturevalue(stream)
+    torch.manual_seed(0)
+    agent = ICaRL(stream.observation_space, stream.action_space, seed=0)
+    for experience in stream.experiences(0):
+        agent.learn(experience)
+    assert accuracy(agent, stream) > least
+
+
+def test_plugins_see_the_true_position_may_replace_the_dataset_and_have_the_last_word(digits):
+    from kenyon.baselines.avalanche import AvalancheAgent
+
+    positions = []
+
+    class LikeBiC(training.plugins.SupervisedPlugin):
+        def before_training_exp(self, strategy, **_):
+            positions.append(strategy.experience.current_experience)
+            strategy.experience.dataset = strategy.experience.dataset.subset(range(10))
+
+        def after_eval_forward(self, strategy, **_):
+            strategy.mb_output[:, 7] += 1000
+
+    @dataclasses.dataclass(kw_only=True, eq=False)
+    class Corrected(AvalancheAgent):
+        learning_rate: float = 0.3
+
+        def make_strategy(self, **common):
+            return training.Naive(plugins=[LikeBiC()], **common)
+
+    agent = Corrected(digits.observation_space, digits.action_space, seed=0)
+    for experience in digits.experiences(0):
+        agent.learn(experience)
+    assert positions == [0, 1, 2, 3, 4]
+    assert set(agent.act(digits.test_set(0)[0], None)[0]) == {7}
+
+
+def test_it_is_ranked_and_offers_no_weights():
+    entry = kenyon.evaluate("kenyon/SplitDigits-v0", "avalanche-replay", seeds=1, agent_params={"epochs": 1})
+    assert not entry.unranked
+    assert load_agent("avalanche-replay").state_dict is None
 
 
 def test_a_buffer_with_random_augmentation_stays_random(digits):

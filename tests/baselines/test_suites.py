@@ -1,7 +1,9 @@
+import itertools
+from collections import Counter
+
 import pytest
 
 import kenyon
-from kenyon.agents.interface import settings_of
 from kenyon.agents.registry import load_agent
 from kenyon.analysis.suites import named_suites, report_of
 from kenyon.evaluation.suite import read_suite
@@ -11,12 +13,16 @@ DIGITS = "kenyon/SplitDigits-v0"
 
 def test_tuning_stays_on_validation_and_its_grids_hold_the_defaults():
     pytest.importorskip("avalanche")
+    candidates = Counter()
     for run in read_suite(named_suites()["classes-tuning"]).run:
         assert run.env_set == {"split": "validation"}
-        assert run.size() <= 9 * len(run.agent)
         for agent in run.agent:
-            settings = settings_of(load_agent(agent))
-            assert all(settings[name].default in values for name, values in run.grid.items())
+            defaults = load_agent(agent).defaults()
+            for values in itertools.product(*run.grid.values()):
+                tried = dict(zip(run.grid, values, strict=True))
+                candidates[agent, all(defaults[name] == value for name, value in tried.items())] += 1
+    for agent, _ in list(candidates):
+        assert (candidates[agent, True], candidates[agent, False]) == (1, 2 if agent == "ncm" else 5)
 
 
 def test_the_report_leaves_out_variants_that_other_suites_publish(tmp_path):

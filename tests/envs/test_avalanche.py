@@ -8,6 +8,7 @@ import torch
 
 import kenyon
 from kenyon.data.errors import UserError
+from kenyon.envs.classes.stream import open_stream
 
 training = pytest.importorskip("avalanche.training")
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -78,7 +79,7 @@ def test_its_metrics_and_loggers_give_the_evaluators_figures(benchmark, tmp_path
             found = strategy.eval(benchmark.test_stream[: index + 1])
             matrix.append([found[f"Top1_Acc_Exp/eval_phase/test_stream/Exp{i:03}"] for i in range(index + 1)])
 
-    settings = {"learning_rate": 0.1, "strength": 5, "temperature": 2}
+    settings = {"learning_rate": 0.1, "strength": 5, "temperature": 2, "epochs": 1, "standardise": False}
     entry = kenyon.evaluate(DIGITS, "lwf", seeds=[3], agent_params=settings)
     assert np.concatenate(matrix) == pytest.approx(np.concatenate(entry.runs[0].accuracy_matrix))
     final = found["Top1_Acc_Stream/eval_phase/test_stream"]
@@ -106,6 +107,68 @@ def test_icarl_finds_what_it_reads_from_a_classic_benchmark(benchmark):
     )
     strategy.train(benchmark.train_stream)
     assert strategy.eval(benchmark.test_stream)["Top1_Acc_Stream/eval_phase/test_stream"] > 0.6
+
+
+def test_top_k_and_the_other_stock_metrics_run_and_keep_their_names(benchmark):
+    from avalanche.evaluation import metrics
+
+    makers = [
+        metrics.accuracy_metrics,
+        metrics.class_accuracy_metrics,
+        metrics.MAC_metrics,
+        metrics.timing_metrics,
+    ]
+    evaluator = training.plugins.EvaluationPlugin(
+        metrics.topk_acc_metrics(top_k=3, epoch=True, experience=True, stream=True),
+        *(make(epoch=True, experience=True) for make in makers),
+        metrics.amca_metrics(),
+        metrics.bwt_metrics(stream=True),
+        loggers=[],
+    )
+    strategy = training.Naive(**common(evaluator))
+    strategy.train(benchmark.train_stream[:2])
+    found = strategy.eval(benchmark.test_stream[:3])
+    x, y, _ = torch.utils.data.default_collate(
+        [s for each in benchmark.test_stream[:3] for s in each.dataset]
+    )
+    expected = (strategy.model(x).topk(3).indices == y[:, None]).any(1).float().mean().item()
+    assert found["Topk_3_Acc_Stream/eval_phase/test_stream/Task000"] == pytest.approx(expected)
+    assert "Top1_Acc_Exp/eval_phase/test_stream/Exp002" in found
+
+
+def test_classes_may_return_and_a_test_experience_may_be_empty():
+    from avalanche.evaluation.metrics import accuracy_metrics
+
+    from kenyon.envs.classes.avalanche import stream_benchmark
+
+    def scenario(labels, rng):
+        rows = [np.flatnonzero(labels == label) for label in range(4)]
+        return [np.r_[rows[0][:50], rows[1][:50], rows[2]], rows[0][50:51], np.r_[rows[1][50:], rows[3]]]
+
+    benchmark = stream_benchmark(open_stream("digits", scenario), 0)
+    assert benchmark.n_classes_per_exp == [3, 0, 1]
+    assert [
+        (
+            each.classes_in_this_experience,
+            each.previous_classes,
+            each.classes_seen_so_far,
+            each.future_classes,
+        )
+        for each in benchmark.train_stream
+    ] == [
+        ([0, 1, 2], [], [0, 1, 2], [3]),
+        ([0], [0, 1, 2], [0, 1, 2], [3]),
+        ([1, 3], [0, 1, 2], [0, 1, 2, 3], []),
+    ]
+    assert [each.classes_in_this_experience for each in benchmark.test_stream] == [[0, 1, 2], [], [3]]
+
+    strategy = training.Naive(
+        **common(training.plugins.EvaluationPlugin(accuracy_metrics(stream=True), loggers=[]))
+    )
+    strategy.train(benchmark.train_stream)
+    x, y, _ = torch.utils.data.default_collate([s for each in benchmark.test_stream for s in each.dataset])
+    found = strategy.eval(benchmark.test_stream)["Top1_Acc_Stream/eval_phase/test_stream"]
+    assert found == pytest.approx((strategy.model(x).argmax(1) == y).float().mean().item())
 
 
 def test_settings_reach_the_stream():
