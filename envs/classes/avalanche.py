@@ -12,6 +12,33 @@ from kenyon.envs.classes.stream import ClassExperience, ClassStream, ClassTask
 
 _scenarios = import_extra("avalanche.benchmarks.scenarios", "avalanche")
 _utils = import_extra("avalanche.benchmarks.utils", "avalanche")
+_TopK = import_extra("avalanche.evaluation.metrics.topk_acc", "avalanche").TopkAccuracyPluginMetric
+
+
+class _Experience(_scenarios.DatasetExperience):  # type: ignore[name-defined]
+    """As in Avalanche's classic benchmarks, a strategy may replace the dataset. BiC does."""
+
+    @property
+    def dataset(self) -> Any:
+        return self._dataset
+
+    @dataset.setter
+    def dataset(self, dataset: Any) -> None:
+        self._dataset = dataset
+
+
+def _update_top_k(metric: Any, strategy: Any, update: Any = _TopK.update) -> None:
+    """Avalanche's top-k accuracy, alone among its metrics, needs an experience to have `task_labels`.
+
+    Ours have none, since with them every other metric's name would gain "/Task000".
+    """
+    if isinstance(strategy.experience, _Experience):
+        metric._metric.update(strategy.mb_output, strategy.mb_y, 0)
+    else:
+        update(metric, strategy)
+
+
+_TopK.update = _update_top_k
 
 
 class Samples(torch.utils.data.Dataset):
@@ -60,21 +87,32 @@ def stream_benchmark(stream: ClassStream, seed: int) -> Any:
 
 
 def as_benchmark(groups: Sequence[Sequence[int]], classes: int, **streams: Sequence[Samples]) -> Any:
-    """A benchmark whose experience i brings the labels `groups[i]`, out of `classes` in all."""
-    datasets = {name: [_as_dataset(samples) for samples in stream] for name, stream in streams.items()}
-    benchmark = _scenarios.benchmark_from_datasets(**datasets)
-    # What Avalanche's classic benchmarks have, and iCaRL and the confusion matrix read.
+    """A benchmark whose experience i holds the labels `groups[i]`, out of `classes` in all.
+
+    Labels are numbered by first arrival. A stream shorter than `groups` holds the last experiences.
+    """
+    benchmark = _scenarios.CLScenario(
+        [
+            _scenarios.EagerCLStream(name, [_Experience(dataset=_as_dataset(samples)) for samples in stream])
+            for name, stream in streams.items()
+        ]
+    )
+    # known[i] classes have come before experience i.
+    known = np.maximum.accumulate([0, *(max(group) + 1 for group in groups)]).tolist()
+    # What Avalanche's classic benchmarks have, and iCaRL and the confusion matrix read. iCaRL cuts
+    # `classes_order` by these counts and sizes its head by their sum, so each class counts once, where it is
+    # new, and those still to come count at the end.
+    benchmark.n_classes_per_exp = np.diff(known + [classes] * (known[-1] < classes)).tolist()
     benchmark.n_classes, benchmark.n_experiences = classes, len(groups)
-    benchmark.n_classes_per_exp = [len(group) for group in groups]
     benchmark.classes_order = list(range(classes))
     for stream in benchmark.streams.values():
         stream.benchmark = benchmark
-        for experience, group in zip(stream, groups, strict=True):
-            experience.benchmark = benchmark
-            experience.classes_in_this_experience = list(group)
-            experience.previous_classes = list(range(min(group)))
-            experience.classes_seen_so_far = list(range(max(group) + 1))
-            experience.future_classes = list(range(max(group) + 1, classes))
+        for index, experience in enumerate(stream, len(groups) - len(stream)):
+            experience.benchmark, experience.current_experience = benchmark, index
+            experience.classes_in_this_experience = sorted(experience.dataset.targets.uniques)
+            experience.previous_classes = list(range(known[index]))
+            experience.classes_seen_so_far = list(range(known[index + 1]))
+            experience.future_classes = list(range(known[index + 1], classes))
     return benchmark
 
 
