@@ -12,34 +12,16 @@ from kenyon.leaderboard.runs import (
     ClassRun,
     Count,
     Figure,
-    Level,
     Name,
     Provenance,
     Record,
     Run,
     SceneRun,
     Text,
-    pack_bits,
 )
+from kenyon.leaderboard.runs import Level as Level
+from kenyon.leaderboard.runs import pack_bits as pack_bits
 from kenyon.leaderboard.statistics import Metric, estimate, summarise
-
-__all__ = [
-    "FORMAT",
-    "MAX_SEEDS",
-    "Agent",
-    "ClassRun",
-    "Entry",
-    "Env",
-    "Level",
-    "Metric",
-    "MetricInfo",
-    "ProtocolInfo",
-    "Provenance",
-    "Reference",
-    "Run",
-    "SceneRun",
-    "pack_bits",
-]
 
 FORMAT = 2
 SEEDS_FOR_A_RANK = 5
@@ -77,11 +59,12 @@ class ProtocolInfo(Record):
 
     def describe(self, metric: str) -> MetricInfo:
         """The protocol's description of a metric, or else a plain one."""
-        known = next((info for info in self.metrics if info.name == metric), None)
-        if not known and metric == "memory_bytes":
+        if known := next((info for info in self.metrics if info.name == metric), None):
+            return known
+        if metric == "memory_bytes":
             return MetricInfo(name=metric, heading="Memory", format="bytes", lower_is_better=True)
         heading = metric.replace("_", " ").capitalize()[:200]
-        return known or MetricInfo(name=metric, heading=heading, format="decimal", in_table=False)
+        return MetricInfo(name=metric, heading=heading, format="decimal", in_table=False)
 
     def share_metric(self, run: Run) -> str | None:
         """The metric that is the share of test samples that were right (or wrong, if lower is better)."""

@@ -9,30 +9,7 @@ from typing import Any
 import pandas as pd
 
 from kenyon.data.files import write_atomically
-from kenyon.leaderboard.text import (
-    MISSING,
-    format_bytes,
-    format_count,
-    format_metric,
-    format_number,
-    format_score,
-    format_seconds,
-    printable,
-)
-
-__all__ = [
-    "MISSING",
-    "format_bytes",
-    "format_count",
-    "format_metric",
-    "format_number",
-    "format_score",
-    "format_seconds",
-    "save_table",
-    "to_csv",
-    "to_latex",
-    "to_markdown",
-]
+from kenyon.leaderboard.text import MISSING, printable
 
 _LATEX = str.maketrans(
     {c: "\\" + c for c in "&%$#_{}"}
@@ -55,6 +32,7 @@ def save_table(table: pd.DataFrame, stem: Path) -> None:
 
 
 def to_markdown(table: pd.DataFrame) -> str:
+    """By hand, since `DataFrame.to_markdown` needs another package and escapes nothing."""
     cells = _escaped(table, lambda cell: _markdown_cell(_shown(cell)))
     rows = [cells.columns, ["---"] * cells.shape[1], *cells.to_numpy()]
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
