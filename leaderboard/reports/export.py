@@ -14,9 +14,8 @@ from kenyon.leaderboard.text import MISSING, format_cell
 def save_board(tables: Sequence[Table], folder: Path) -> None:
     """Writes each table, and its figure of score against memory, in three formats each."""
     for table in tables:
-        stem = folder / (
-            table.name + "_other-data" * table.env.other_data + "_validation" * table.is_validation
-        )
+        marks = "_other-data" * table.env.other_data + "_validation" * table.is_validation
+        stem = folder / (table.name + marks)
         save_table(ranking_frame(table), stem)
         figure = accuracy_against_memory(table.entries)
         figure.axes[0].set_title(plain(table.title, 80), loc="left")
@@ -24,26 +23,12 @@ def save_board(tables: Sequence[Table], folder: Path) -> None:
 
 
 def ranking_frame(table: Table) -> pd.DataFrame:
-    """The table as the board shows it, with every cell as text."""
+    """The table as the board shows it, with every cell as text, less the columns that are empty."""
     columns, size = table.columns, f"{table.test_size:,}" if table.test_size else ""
-    header = [
-        "Rank",
-        "Agent",
-        "Settings",
-        *(info.heading for info in columns),
-        "Test samples",
-        "Unranked because",
-    ]
-    cells = [
-        [
-            row.place or MISSING,
-            row.agent,
-            row.variant,
-            *(format_cell(row.entry, c) for c in columns),
-            size,
-            row.unranked,
-        ]
-        for row in table.rows
-    ]
+    headings = [info.heading for info in columns]
+    header, cells = ["Rank", "Agent", "Settings", *headings, "Test samples", "Unranked because"], []
+    for row in table.rows:
+        figures = [format_cell(row.entry, info) for info in columns]
+        cells.append([row.place or MISSING, row.agent, row.variant, *figures, size, row.unranked])
     frame = pd.DataFrame(cells, columns=header)
     return frame.loc[:, (frame != "").any().to_numpy()]

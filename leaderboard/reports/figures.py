@@ -2,16 +2,19 @@
 
 import io
 import itertools
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.transforms import Bbox
 
 from kenyon.data.files import write_atomically
 from kenyon.leaderboard.ranking import references_of
@@ -119,31 +122,20 @@ def _scale_axes(axes: Axes, entries: Sequence[Entry]) -> None:
 
 
 def _name_points(axes: Axes, points: list[Point], names: dict[int, str], lines: list[list[Point]]) -> None:
-    def in_pixels(line: list[Point]) -> list[Point]:
-        return [tuple(axes.transData.transform(point)) for point in line]
-
-    texts = {
-        index: axes.text(
-            *points[index],
-            plain(name),
-            size=8,
-            ha="center",
-            va="center",
-            in_layout=False,
-            gid=f"entry-{index}-name",
-        )
-        for index, name in names.items()
-    }
-    extents = {index: text.get_window_extent().padded(1) for index, text in texts.items()}
-    sizes = {index: (extent.width, extent.height) for index, extent in extents.items()}
-    taken = [box for line in lines for box in scatter.boxes_along(in_pixels(line))]
-    pixels, to_data = in_pixels(points), axes.transData.inverted().transform
-    boxes = scatter.place_labels(
-        pixels, sizes, taken, (axes.bbox.x0, axes.bbox.y0, axes.bbox.x1, axes.bbox.y1)
-    )
-    for index, text in texts.items():
-        text.set_visible(index in boxes)
-    for index, box in boxes.items():
-        texts[index].set_position(tuple(to_data(((box[0] + box[2]) / 2, (box[1] + box[3]) / 2))))
-        if line := scatter.leader(pixels[index], box):
-            axes.plot(*to_data(line).T, color=GREY, alpha=0.5, lw=0.6, zorder=1)
+    """Writes each name clear of the points, `lines` and the other names. One with no room is hidden."""
+    to_pixels, to_data = axes.transData.transform, axes.transData.inverted().transform
+    dots = to_pixels(points)
+    pieces = [piece for line in lines for piece in itertools.pairwise(line)]  # each is level or upright
+    taken = [Bbox(np.sort(to_pixels(piece), axis=0)).padded(1) for piece in pieces]
+    taken += [Bbox([dot, dot]).padded(4) for dot in dots]
+    for index, name in names.items():
+        text = axes.text(*points[index], plain(name), size=8, ha="center", va="center", in_layout=False)
+        dot, extent = dots[index], text.get_window_extent().padded(1)
+        box = scatter.free_place(dot, (extent.width, extent.height), taken, axes.bbox)
+        text.set(gid=f"entry-{index}-name", visible=box is not None)
+        if box is not None:
+            taken.append(box)
+            text.set(position=to_data(box.get_points().mean(axis=0)))
+            nearest = dot.clip(box.min, box.max)
+            if math.dist(dot, nearest) > 10:  # too far to tell whose name it is
+                axes.plot(*to_data([dot, nearest]).T, color=GREY, alpha=0.5, lw=0.6, zorder=1)

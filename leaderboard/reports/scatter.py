@@ -1,8 +1,10 @@
 """The geometry of score against memory: the Pareto front, and room for the labels."""
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.transforms import Bbox
 
 from kenyon.leaderboard.labels import labels
 from kenyon.leaderboard.ranking import why_unranked
@@ -10,7 +12,8 @@ from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.text import shortened
 
 Point = tuple[float, float]
-Box = tuple[float, float, float, float]  # x low, y low, x high, y high
+# Where a label may stand from its point, in order of preference.
+_DIRECTIONS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)])
 
 
 def points_of(entries: Sequence[Entry]) -> list[Point]:
@@ -25,6 +28,7 @@ def contenders(entries: Sequence[Entry]) -> list[int]:
 
 
 def front_of(entries: Sequence[Entry]) -> list[int]:
+    """Indices of the entries on the Pareto front, in order of memory."""
     eligible = contenders(entries)
     points = [(x, entries[0].protocol.sign * y) for x, y in points_of([entries[i] for i in eligible])]
     return [eligible[index] for index in pareto_front(points)]
@@ -51,28 +55,6 @@ def pareto_front(points: Sequence[Point]) -> list[int]:
     return front
 
 
-def place_labels(
-    points: Sequence[Point], sizes: dict[int, Point], taken: list[Box], bounds: Box
-) -> dict[int, Box]:
-    """A box of each (width, height) near its point, clear of `taken`, the points and the other boxes.
-
-    Units are pixels. A label that fits nowhere is left out.
-    """
-    taken = taken + [(x - 4, y - 4, x + 4, y + 4) for x, y in points]
-    placed = {}
-    for index, size in sizes.items():
-        if box := next((box for box in _places(points[index], size) if _is_free(box, taken, bounds)), None):
-            placed[index] = box
-            taken.append(box)
-    return placed
-
-
-def leader(point: Point, box: Box) -> list[Point]:
-    """A line from the point to its label; empty when the label is close enough without one."""
-    nearest = (min(max(point[0], box[0]), box[2]), min(max(point[1], box[1]), box[3]))
-    return [point, nearest] if math.dist(point, nearest) > 10 else []
-
-
 def staircase(front: Sequence[Point]) -> list[Point]:
     """The corners of the line along the front: a score holds until more memory buys a better one."""
     corners = list(front[:1])
@@ -81,24 +63,13 @@ def staircase(front: Sequence[Point]) -> list[Point]:
     return corners
 
 
-def boxes_along(line: Sequence[Point]) -> list[Box]:
-    """The room taken by a line of level and upright pieces."""
-    return [
-        (min(x0, x1) - 1, min(y0, y1) - 1, max(x0, x1) + 1, max(y0, y1) + 1)
-        for (x0, y0), (x1, y1) in itertools.pairwise(line)
-    ]
-
-
-def _places(point: Point, size: Point) -> Iterator[Box]:
-    (x, y), (width, height) = point, size
+def free_place(point: Point, size: Point, taken: list[Bbox], bounds: Bbox) -> Bbox | None:
+    """A box of `size` (width, height) near `point`, within `bounds` and clear of `taken`, all in pixels."""
+    half = np.divide(size, 2)
     for gap in (7, 18, 32):
-        for right, up in [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)]:
-            reach = gap / math.hypot(right, up)
-            across, along = x + right * (reach + width / 2), y + up * (reach + height / 2)
-            yield across - width / 2, along - height / 2, across + width / 2, along + height / 2
-
-
-def _is_free(box: Box, taken: list[Box], bounds: Box) -> bool:
-    left, low, right, high = box
-    inside = bounds[0] <= left and bounds[1] <= low and right <= bounds[2] and high <= bounds[3]
-    return inside and not any(left < t[2] and t[0] < right and low < t[3] and t[1] < high for t in taken)
+        for direction in _DIRECTIONS:
+            centre = point + direction * (gap / math.hypot(*direction) + half)
+            box = Bbox([centre - half, centre + half])
+            if bounds.contains(*box.min) and bounds.contains(*box.max) and not box.count_overlaps(taken):
+                return box
+    return None

@@ -69,6 +69,11 @@ def _best_rows(table: Table) -> list[Row]:
     return [row for index, row in enumerate(table.rows) if index not in hidden]
 
 
+def _notes(row: Row) -> str:
+    notes = ["published" * row.published, row.variant, row.unranked and f"unranked: {row.unranked}"]
+    return "; ".join(filter(None, notes))
+
+
 def _print_table(table: Table, rows: list[Row]) -> None:
     _say(table.title, "bold")
     for warning in table.warnings:
@@ -78,12 +83,7 @@ def _print_table(table: Table, rows: list[Row]) -> None:
         _say(", ".join(facts), "dim")
     columns = table.columns
     # What can be long goes last, where it wraps without breaking the columns.
-    notes = [
-        "; ".join(
-            filter(None, ["published" * r.published, r.variant, r.unranked and f"unranked: {r.unranked}"])
-        )
-        for r in rows
-    ]
+    notes = [_notes(row) for row in rows]
     header = ["Rank", "Agent", *(printable(info.heading) for info in columns), "Notes" if any(notes) else ""]
     cells = [
         [row.place or MISSING, shortened(row.agent, 48), *(format_cell(row.entry, c) for c in columns), note]
