@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kenyon.leaderboard.errors import EntryError
 from kenyon.leaderboard.labels import labels
-from kenyon.leaderboard.ranking import asked, rank, table_key
+from kenyon.leaderboard.ranking import rank, table_key, task_settings
 from kenyon.leaderboard.schema import SEEDS_FOR_A_RANK, Entry, Metric, MetricInfo
 from kenyon.leaderboard.statistics import excludes_zero, paired_difference
 from kenyon.leaderboard.store import PUBLISHED, read_entries, read_entry
@@ -19,12 +19,11 @@ HEADER = ["Agent", "Metric", "Value", "Reference", "Difference", "Seeds", "Verdi
 
 @dataclass(frozen=True)
 class Difference:
-    """One metric of one entry, minus the reference's. All three are over the seeds that both ran."""
+    """One metric of one entry, minus the reference's. Both figures are over the seeds that both ran."""
 
     agent: str
     metric: MetricInfo
     value: float
-    reference: float
     paired: Metric
     bounded: bool  # a side's r_max is only a lower bound
     same_answers: bool  # as far as the entries tell, both got the same test samples right
@@ -43,7 +42,8 @@ class Difference:
 
     @property
     def cells(self) -> list[str]:
-        figures = [format_value(self.metric, value) for value in (self.value, self.reference)]
+        """Its row under `HEADER`."""
+        figures = [format_value(self.metric, value) for value in (self.value, self.value - self.paired.mean)]
         figures += [format_estimate(self.metric, self.paired, signed=True), str(len(self.paired.values))]
         return [self.agent, printable(self.metric.heading), *figures, self.verdict]
 
@@ -75,14 +75,13 @@ def differences(entries: Sequence[Entry]) -> list[Difference]:
     for entry, name in zip(others, names, strict=True):
         _check_comparable(entry, reference, f"{name} cannot be compared with {reference_name}")
         same = all(len({run.correct, their_answers.get(run.seed)} - {None}) < 2 for run in entry.runs)
+        is_capped = entry.hit_max_interval or reference.hit_max_interval
         for info in entry.metric_infos:
             if info.name in reference.metrics and (paired := paired_difference(entry, reference, info.name)):
                 by_seed = zip(entry.seeds, entry.metrics[info.name].values, strict=True)
                 value = sum(value for seed, value in by_seed if seed in their_answers) / len(paired.values)
-                bounded = info.name == entry.headline and (
-                    entry.hit_max_interval or reference.hit_max_interval
-                )
-                found.append(Difference(name, info, value, value - paired.mean, paired, bounded, same))
+                bounded = is_capped and info.name == entry.headline
+                found.append(Difference(name, info, value, paired, bounded, same))
     return found
 
 
@@ -93,10 +92,10 @@ def why_apart(entry: Entry, published: Sequence[Entry]) -> str:
     if not tables:
         return printable(f"Nothing is published on {entry.env.id}. To compare, {alternative}")
     table = min(
-        tables, key=lambda t: (t.is_validation != entry.is_validation, len(_unlike(entry, t.entries[0])))
+        tables, key=lambda t: (t.is_validation != entry.is_validation, len(_differing(entry, t.entries[0])))
     )
     nearest = table.entries[0]
-    ours, theirs = (", ".join(_unlike(*pair)) for pair in ((entry, nearest), (nearest, entry)))
+    ours, theirs = (", ".join(_differing(*pair)) for pair in ((entry, nearest), (nearest, entry)))
     cause = f"Yours ran with {ours}, and the nearest published entries with {theirs}."
     if entry.protocol.version > nearest.protocol.version:
         return printable(f"{cause} That protocol has been replaced, so {alternative}")
@@ -112,9 +111,9 @@ def why_apart(entry: Entry, published: Sequence[Entry]) -> str:
     return printable(f"{cause} To join them, {upgrade}run `{shlex.join(words)}`.{data} Or {alternative}")
 
 
-def _unlike(entry: Entry, other: Entry) -> list[str]:
+def _differing(entry: Entry, other: Entry) -> list[str]:
     """What `entry` ran with that keeps it out of the table of `other`."""
-    ours, theirs = asked(entry), asked(other)
+    ours, theirs = task_settings(entry), task_settings(other)
     found = [
         f"{name}={shortened(format_setting(entry.env.params.get(name, 'unset')), 40)}"
         for name in ours | theirs
@@ -133,7 +132,7 @@ def _check_comparable(entry: Entry, reference: Entry, refusal: str) -> None:
     if entry.env.id != reference.env.id:
         raise EntryError(printable(f"{refusal}: one ran on {entry.env.id}, the other on {reference.env.id}"))
     if table_key(entry) != table_key(reference):
-        ours, theirs = ", ".join(_unlike(entry, reference)), ", ".join(_unlike(reference, entry))
+        ours, theirs = ", ".join(_differing(entry, reference)), ", ".join(_differing(reference, entry))
         cause = f"one ran with {ours}, the other with {theirs}"
         raise EntryError(printable(f"{refusal}: {cause}. Run both on the same settings and data."))
     if not set(entry.seeds) & set(reference.seeds):

@@ -16,7 +16,7 @@ def variants(entries: Sequence[Entry], *, in_full: int = 3) -> list[str]:
     namesakes = defaultdict(list)
     for entry in entries:
         namesakes[entry.agent.name].append(entry)
-    found = {name: iter(_told_apart(group, in_full)) for name, group in namesakes.items()}
+    found = {name: iter(_variants_of_namesakes(group, in_full)) for name, group in namesakes.items()}
     return [next(found[entry.agent.name]) for entry in entries]
 
 
@@ -28,7 +28,7 @@ def labels(entries: Sequence[Entry], *, in_full: int = 3) -> list[str]:
     ]
 
 
-def _told_apart(group: list[Entry], in_full: int) -> list[str]:
+def _variants_of_namesakes(group: list[Entry], in_full: int) -> list[str]:
     settings = [_settings(entry) for entry in group]
     changed = [_changed(entry) for entry in group]
     # A setting that one version lacks, and that nobody changed, says nothing.
@@ -38,14 +38,14 @@ def _told_apart(group: list[Entry], in_full: int) -> list[str]:
         if len({shown[key] for shown in settings if key in shown}) > 1
         or (any(key not in shown for shown in settings) and any(key in keys for keys in changed))
     }
-    texts = [_joined(shown, varying) for shown in settings]
+    texts = [_as_text(shown, varying) for shown in settings]
     for owners in [("agent",), ("agent", "env")] if len(varying) > in_full else []:
         named = {key for key in varying if key[0] in owners}
-        terse = [_joined(shown, named & keys) for shown, keys in zip(settings, changed, strict=True)]
+        terse = [_as_text(shown, named & keys) for shown, keys in zip(settings, changed, strict=True)]
         if len(set(terse)) == len(set(texts)):
             texts = terse
             break
-    for marks in zip(*map(_marks, group), strict=True):
+    for marks in zip(*map(_tiebreakers, group), strict=True):
         found = defaultdict(set)
         for text, mark in zip(texts, marks, strict=True):
             found[text].add(mark)
@@ -56,7 +56,7 @@ def _told_apart(group: list[Entry], in_full: int) -> list[str]:
     return texts
 
 
-def _marks(entry: Entry) -> list[str]:
+def _tiebreakers(entry: Entry) -> list[str]:
     """What tells apart entries of the same settings, the most telling first."""
     agent, provenance = entry.agent, entry.provenance
     return [
@@ -83,6 +83,6 @@ def _changed(entry: Entry) -> set[tuple[str, str]]:
     return {("agent", key) for key in entry.agent.changed} | {("env", key) for key in entry.env.changed}
 
 
-def _joined(settings: dict[tuple[str, str], str], keys: set[tuple[str, str]]) -> str:
+def _as_text(settings: dict[tuple[str, str], str], keys: set[tuple[str, str]]) -> str:
     pairs = [(name, text) for (owner, name), text in settings.items() if (owner, name) in keys]
     return ", ".join(f"{printable(name)}={shortened(text, 40)}" for name, text in pairs)

@@ -59,14 +59,13 @@ def migrated(fields: Any) -> Any:
         "changed": {name: value for name, value in old.agent.params.items() if name in given},
         "version": 1 if old.agent.name in known["built_in_agents"] else None,
     }
+    protocol = "scenes" if old.runs and hasattr(old.runs[0], "levels") else "classes"
     provenance = {"device": last.get("--device", "cpu"), "threads": threads if threads.isdecimal() else None}
     return fields | {
         "schema": 2,
         "env": dict(old.env) | _about_env(old, gave_data="--data" in last),
         "agent": dict(old.agent) | agent,
-        "protocol": known["protocols"][
-            "scenes" if old.runs and hasattr(old.runs[0], "levels") else "classes"
-        ],
+        "protocol": known["protocols"][protocol],
         "provenance": dict(old.provenance) | provenance,
     }
 

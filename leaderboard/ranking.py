@@ -58,10 +58,6 @@ class Table:
         return [row.entry for row in self.rows]
 
     @property
-    def task(self) -> str:
-        return self.rows[0].entry.task
-
-    @property
     def name(self) -> str:
         """Safe in a path or a link."""
         return file_name([self.env.id.rpartition("/")[2]], table_key(self.rows[0].entry))
@@ -103,7 +99,7 @@ class Table:
         return agents and f"Other, older versions are not shown: {agents}. `kenyon board --all` lists them."
 
 
-def asked(entry: Entry) -> dict[str, JsonValue]:
+def task_settings(entry: Entry) -> dict[str, JsonValue]:
     """The settings that differ from the defaults and change what an agent is asked."""
     # The fingerprint covers the backbone, which a run on a file of embeddings need not name.
     ignored = [*entry.protocol.training_limits, *(["backbone"] if entry.env.data else [])]
@@ -114,7 +110,7 @@ def table_key(entry: Entry) -> str:
     """Equal for entries that were asked the same thing, on the same data, and scored in the same way."""
     protocol = entry.protocol
     scoring: list[JsonValue] = [protocol.name, protocol.version, protocol.ranked_by, protocol.sign]
-    return canonical_json([entry.env.id, asked(entry), entry.env.data, entry.is_validation, scoring])
+    return canonical_json([entry.env.id, task_settings(entry), entry.env.data, entry.is_validation, scoring])
 
 
 def references_of(entries: Iterable[Entry]) -> list[Reference]:
@@ -152,9 +148,9 @@ def rank(
         ]
         shown = _ranked([row for row in rows if all_versions or not row.superseded])
         left_out = [row for row in rows if row.superseded and not all_versions]
-        tables.append(Table(_env_of(shown), shown, left_out))
+        tables.append(Table(_shared_env(shown), shown, left_out))
     tables = _titled(sorted(tables, key=_precedence))
-    return sorted(tables, key=lambda table: (table.is_validation, not table.is_main, _emptiness(table)))
+    return sorted(tables, key=lambda table: (table.is_validation, not table.is_main, _fullest_first(table)))
 
 
 def _by_table(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
@@ -164,22 +160,22 @@ def _by_table(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
     return groups
 
 
-def _env_of(rows: list[Row]) -> Env:
+def _shared_env(rows: list[Row]) -> Env:
     """All rows have one fingerprint, so it is the environment's own data if any of them knows that."""
     entry = max((row.entry for row in rows), key=lambda entry: (not entry.env.other_data, recency(entry)))
     params = {k: v for k, v in entry.env.params.items() if k not in entry.protocol.training_limits}
     backbone = entry.env.changed.get("backbone")
-    changed = asked(entry) | ({"backbone": backbone} if backbone else {})
+    changed = task_settings(entry) | ({"backbone": backbone} if backbone else {})
     return entry.env.model_copy(update={"params": params, "changed": changed})
 
 
 def _precedence(table: Table) -> tuple[int, ...]:
     """Which of an environment's tables comes first, and so is its main one."""
     unusual = table.is_validation, table.env.other_data, bool(table.env.changed)
-    return *unusual, -table.rows[0].entry.protocol.version, *_emptiness(table)
+    return *unusual, -table.rows[0].entry.protocol.version, *_fullest_first(table)
 
 
-def _emptiness(table: Table) -> tuple[int, int, int]:
+def _fullest_first(table: Table) -> tuple[int, int, int]:
     ranked, agents = {row.agent for row in table.rows if row.rank}, {row.agent for row in table.rows}
     return -len(ranked), -len(agents), -len(table.rows)
 

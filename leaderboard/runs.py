@@ -93,6 +93,7 @@ class MatrixSummary(Record):
 
     @classmethod
     def of(cls, matrix: Sequence[Sequence[float]], test_sizes: Sequence[int]) -> Self:
+        """From a triangular matrix, as `ClassRun.of` takes it, and each experience's test samples."""
         square = np.zeros((len(matrix), len(matrix)))
         for index, row in enumerate(matrix):
             square[index, : index + 1] = row

@@ -37,11 +37,6 @@ class MetricInfo(Record):
     lower_is_better: bool = False
     in_table: bool = True
 
-    @property
-    def is_time(self) -> bool:
-        """A time differs from one run to the next, so it does not tell two results apart."""
-        return self.format == "seconds" or self.name == "seconds"
-
 
 class ProtocolInfo(Record):
     """All that a board needs to know of a protocol, so that it can rank one that is not installed."""
@@ -199,6 +194,12 @@ class Entry(Record):
         """A description of each metric that the entry holds: the ranking one, then the protocol's order."""
         names = [self.headline, *(info.name for info in self.protocol.metrics), *self.metrics]
         return [self.protocol.describe(name) for name in dict.fromkeys(names) if name in self.metrics]
+
+    @property
+    def repeatable_values(self) -> dict[str, list[float]]:
+        """Each metric's value for each seed, less the times, which differ from one run to the next."""
+        times = {"seconds", *(info.name for info in self.protocol.metrics if info.format == "seconds")}
+        return {name: metric.values for name, metric in self.metrics.items() if name not in times}
 
     @property
     def memory_bytes(self) -> float:

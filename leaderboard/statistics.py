@@ -57,7 +57,7 @@ def summarise(values: Iterable[float], test_errors: Errors | None = None) -> Met
 def estimate(
     protocol: "ProtocolInfo", runs: Sequence[Run], values: dict[str, Sequence[float]]
 ) -> dict[str, Metric]:
-    """Each metric's mean and interval, from its value in each of `runs`."""
+    """Each metric's mean and interval. `values` holds, for each metric, one value for each of `runs`."""
     errors, metrics = _test_errors(protocol, runs, values), {}
     for name, numbers in values.items():
         metrics[name] = metric = summarise(numbers, errors.get(name))
@@ -141,9 +141,9 @@ def _sample_variance(scores: np.ndarray) -> float:
 
 def _accuracy_errors(accuracy: float, size: float, variance: float | None = None) -> Errors:
     """With no `variance`, the largest that this accuracy allows: every seed misses the same samples."""
-    return _errors(
-        accuracy, accuracy * (1 - accuracy) if variance is None else variance, size, _ACCURACY_PRIOR
-    )
+    if variance is None:
+        variance = accuracy * (1 - accuracy)
+    return _errors(accuracy, variance, size, _ACCURACY_PRIOR)
 
 
 def _errors(mean: float, variance: float, size: float, prior: tuple[int, ...]) -> Errors:

@@ -69,18 +69,18 @@ def save_entry(entry: Entry, folder: Path) -> Path:
 
 
 def read_entry(path: Path) -> Entry:
+    """An entry of any format up to this one. Whatever is wrong with the file, it raises EntryError."""
     try:
         if not path.is_file():
             raise _refusal(path, "not a file" if path.exists() else "no such file")
         _check_size(path, path.stat().st_size)
-        text = path.read_text(encoding="utf-8-sig")
-        return Entry.model_validate_json(text)
+        return Entry.model_validate_json(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise _refusal(path, error.strerror or str(error)) from error
     except UnicodeDecodeError as error:
         raise _refusal(path, "not an entry: it is not UTF-8 text") from error
     except ValidationError as error:
-        raise _explained(path, error) from error
+        raise _invalid_entry(path, error) from error
 
 
 def read_entries(folder: Path) -> tuple[list[Entry], list[str]]:
@@ -113,9 +113,7 @@ def _program(entry: Entry) -> str:
 
 def _figures(entry: Entry) -> dict[int, Any]:
     """For each seed, all that running it again should repeat."""
-    values = {
-        name: m.values for name, m in entry.metrics.items() if not entry.protocol.describe(name).is_time
-    }
+    values = entry.repeatable_values
     return {
         run.seed: [
             run.model_dump(mode="json", exclude={"cpu_seconds", "weights", "provenance"}),
@@ -145,7 +143,7 @@ def _refusal(path: Path, cause: str) -> EntryError:
     return EntryError(printable(f"{path}: {cause}"))
 
 
-def _explained(path: Path, error: ValidationError) -> EntryError:
+def _invalid_entry(path: Path, error: ValidationError) -> EntryError:
     first = error.errors(include_url=False)[0]
     version = next((fault["input"] for fault in error.errors() if fault["loc"] == ("schema",)), None)
     if isinstance(version, int) and version > FORMAT:

@@ -17,10 +17,10 @@ def marked_versions(entries: Iterable[Entry]) -> Iterator[tuple[Entry, bool]]:
         group.sort(key=recency, reverse=True)
         distinct: list[Entry] = []
         for entry in sorted(group, key=lambda entry: -len(entry.seeds)):
-            if not any(_holds(other, entry) for other in distinct):
+            if not any(_covers(other, entry) for other in distinct):
                 distinct.append(entry)
         # A copy still says which result is the current one.
-        distinct.sort(key=lambda entry: next(i for i, other in enumerate(group) if _holds(entry, other)))
+        distinct.sort(key=lambda entry: next(i for i, other in enumerate(group) if _covers(entry, other)))
         for index, entry in enumerate(distinct):
             yield entry, any(_supersedes(newer, entry) for newer in distinct[:index])
 
@@ -37,7 +37,7 @@ def _supersedes(newer: Entry, older: Entry) -> bool:
     return _same_settings(newer, older) and (newer.has_standard_seeds or not older.has_standard_seeds)
 
 
-def _holds(entry: Entry, copy: Entry) -> bool:
+def _covers(entry: Entry, copy: Entry) -> bool:
     """Whether `entry` has all that `copy` would add to a board, as when two suites made the same run."""
     return (
         _same_program(entry, copy)
@@ -61,7 +61,6 @@ def _same_settings(one: Entry, other: Entry) -> bool:
 def _figures(entry: Entry) -> set[tuple[str, int, float]]:
     return {
         (name, seed, round(value, 9))
-        for name, metric in entry.metrics.items()
-        if not entry.protocol.describe(name).is_time
-        for seed, value in zip(entry.seeds, metric.values, strict=True)
+        for name, values in entry.repeatable_values.items()
+        for seed, value in zip(entry.seeds, values, strict=True)
     }

@@ -12,13 +12,14 @@ from matplotlib.lines import Line2D
 from kenyon.leaderboard.comparison import HEADER, Difference
 from kenyon.leaderboard.labels import labels
 from kenyon.leaderboard.reports.curves import Curve, Plot, draw_curves, draw_matrix, mean_matrix, plots
-from kenyon.leaderboard.reports.figures import COLOURS, GREY, new_figure, plain, save_figure
+from kenyon.leaderboard.reports.figures import COLOURS, GREY, as_label, new_figure, save_figure
 from kenyon.leaderboard.reports.tables import save_table
 from kenyon.leaderboard.schema import Entry
 
 
 def save_comparison(entries: Sequence[Entry], differences: Sequence[Difference], folder: Path) -> None:
-    names = [plain(name) for name in labels(entries)]
+    """Writes the table of `differences` and the figures of `entries`, whose first is the reference."""
+    names = [as_label(name) for name in labels(entries)]
     table = pd.DataFrame([difference.cells for difference in differences], columns=HEADER)
     if size := entries[0].test_size:
         table["Test samples"] = f"{size:,}"
@@ -42,10 +43,8 @@ def _differences(differences: Sequence[Difference], names: list[str]) -> Figure:
         axes.plot(paired.ci95 or [], [row] * len(paired.ci95 or []), "|-", color=colour)
         axes.plot(paired.mean, row, "o", color=colour)
     axes.set_yticks(range(1, len(names)), names[1:])
-    axes.set(
-        ylim=(len(names) - 0.4, 0.5),
-        xlabel=f"{plain(differences[0].metric.heading)}, minus that of {names[0]}",
-    )
+    axes.set_ylim(len(names) - 0.4, 0.5)
+    axes.set_xlabel(f"{as_label(differences[0].metric.heading)}, minus that of {names[0]}")
     axes.set_title("Mean, 95 % interval and each seed", loc="left", size=10, color=GREY)
     axes.grid(True, axis="x")
     return figure

@@ -67,10 +67,8 @@ def plots(entry: Entry) -> dict[Plot, list[Curve]]:
 
 def mean_matrix(entry: Entry) -> np.ndarray | None:
     """The accuracy matrix averaged over the seeds, with NaN above the diagonal; None where none is kept."""
-    matrices = [
-        run.accuracy_matrix for run in entry.runs if isinstance(run, ClassRun) and run.accuracy_matrix
-    ]
-    if not matrices:
+    runs = [run for run in entry.runs if isinstance(run, ClassRun)]
+    if not (matrices := [run.accuracy_matrix for run in runs if run.accuracy_matrix]):
         return None
     mean = np.full((len(matrices[0]),) * 2, np.nan)
     for index, rows in enumerate(zip(*matrices, strict=True)):
@@ -88,7 +86,7 @@ def draw_curves(axes: Axes, curves: Sequence[Curve], colour: str) -> None:
 
 
 def draw_matrix(axes: Axes, matrix: np.ndarray, **style: Any) -> AxesImage:
-    """`style` goes to `imshow`."""
+    """`matrix` is (experiences, experiences), as `mean_matrix` gives it. `style` goes to `imshow`."""
     end = len(matrix) + 0.5
     axes.set(xlabel="Tested on experience", ylabel="After experience")
     axes.locator_params(integer=True, nbins=5, min_n_ticks=1)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from kenyon.leaderboard.ranking import Table
-from kenyon.leaderboard.reports.figures import accuracy_against_memory, plain, save_figure
+from kenyon.leaderboard.reports.figures import accuracy_against_memory, as_label, save_figure
 from kenyon.leaderboard.reports.tables import save_table
 from kenyon.leaderboard.text import MISSING, format_cell
 
@@ -18,7 +18,7 @@ def save_board(tables: Sequence[Table], folder: Path) -> None:
         stem = folder / (table.name + marks)
         save_table(ranking_frame(table), stem)
         figure = accuracy_against_memory(table.entries)
-        figure.axes[0].set_title(plain(table.title, 80), loc="left")
+        figure.axes[0].set_title(as_label(table.title, 80), loc="left")
         save_figure(figure, stem)
 
 

@@ -58,7 +58,7 @@ def save_figure(figure: Figure, stem: Path) -> None:
             write_atomically(Path(f"{stem}.{suffix}"), out.getvalue())
 
 
-def plain(text: str, limit: int = 60) -> str:
+def as_label(text: str, limit: int = 60) -> str:
     """Someone else's text for a label: between dollar signs, Matplotlib would read it as a formula."""
     return printable(shortened(text, limit)).replace("$", r"\$")
 
@@ -73,7 +73,7 @@ def accuracy_against_memory(
     """
     figure, axes = new_figure(size=size)
     points, front = scatter.points_of(entries), scatter.front_of(entries)
-    eligible = set(scatter.contenders(entries))
+    eligible = set(scatter.eligible_for_front(entries))
     stairs = scatter.staircase([points[index] for index in front])
     axes.plot(*zip(*stairs, strict=True), color=COLOURS[0], alpha=0.4, lw=1.2, label="Pareto front")
     colours = [COLOURS[0] if index in front else GREY for index in range(len(entries))]
@@ -85,7 +85,7 @@ def accuracy_against_memory(
         axes.plot(*points[index], "o", ms=5, color=colour, mfc=face, gid=f"entry-{index}")
     references = references_of(entries)
     for reference, dashes in zip(references, itertools.cycle(["--", ":"])):
-        axes.axhline(reference.value, color=COLOURS[1], lw=1, ls=dashes, label=plain(reference.label))
+        axes.axhline(reference.value, color=COLOURS[1], lw=1, ls=dashes, label=as_label(reference.label))
     _scale_axes(axes, entries)
     lines = [stairs, *bars, *([(x, reference.value) for x in axes.get_xlim()] for reference in references)]
     if front or references:
@@ -104,7 +104,7 @@ def spans_decades(entries: Sequence[Entry]) -> bool:
 def _scale_axes(axes: Axes, entries: Sequence[Entry]) -> None:
     info = entries[0].metric_infos[0]
     direction = " (lower is better)" * info.lower_is_better
-    axes.set(xscale="log", xlabel="Measured memory", ylabel=plain(info.heading) + direction)
+    axes.set(xscale="log", xlabel="Measured memory", ylabel=as_label(info.heading) + direction)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: format_bytes(value)))
     axes.xaxis.set_minor_locator(NullLocator())
     if spans_decades(entries):
@@ -129,7 +129,7 @@ def _name_points(axes: Axes, points: list[Point], names: dict[int, str], lines: 
     taken = [Bbox(np.sort(to_pixels(piece), axis=0)).padded(1) for piece in pieces]
     taken += [Bbox([dot, dot]).padded(4) for dot in dots]
     for index, name in names.items():
-        text = axes.text(*points[index], plain(name), size=8, ha="center", va="center", in_layout=False)
+        text = axes.text(*points[index], as_label(name), size=8, ha="center", va="center", in_layout=False)
         dot, extent = dots[index], text.get_window_extent().padded(1)
         box = scatter.free_place(dot, (extent.width, extent.height), taken, axes.bbox)
         text.set(gid=f"entry-{index}-name", visible=box is not None)

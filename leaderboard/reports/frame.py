@@ -40,6 +40,7 @@ def load_entries(folder: str | os.PathLike[str] | None = None) -> pd.DataFrame:
 
 
 def as_frame(tables: Sequence[Table]) -> pd.DataFrame:
+    """The rows of `tables`, with the columns that `load_entries` describes."""
     rows = [(table, row) for table in tables for row in table.rows]
     parts = [
         pd.DataFrame([_standing(table, row) for table, row in rows], columns=_LEADING),

@@ -21,7 +21,7 @@ def points_of(entries: Sequence[Entry]) -> list[Point]:
     return [(max(entry.memory_bytes, 1.0), entry.score.mean) for entry in entries]
 
 
-def contenders(entries: Sequence[Entry]) -> list[int]:
+def eligible_for_front(entries: Sequence[Entry]) -> list[int]:
     """Those that can be on the front: the ranked entries or, failing any, those that only lack seeds."""
     ranked = [index for index, entry in enumerate(entries) if not why_unranked(entry)]
     return ranked or [index for index, entry in enumerate(entries) if not entry.unranked]
@@ -29,7 +29,7 @@ def contenders(entries: Sequence[Entry]) -> list[int]:
 
 def front_of(entries: Sequence[Entry]) -> list[int]:
     """Indices of the entries on the Pareto front, in order of memory."""
-    eligible = contenders(entries)
+    eligible = eligible_for_front(entries)
     points = [(x, entries[0].protocol.sign * y) for x, y in points_of([entries[i] for i in eligible])]
     return [eligible[index] for index in pareto_front(points)]
 

@@ -22,31 +22,32 @@ def print_tables(tables: Sequence[Table], *, brief: bool = False) -> None:
     named_only = [table for table in tables if brief and not table.is_main and tables[0].is_main]
     printed = tables[: len(tables) - len(named_only)]
     for table in printed:
-        _print_table(table, _best_rows(table) if brief else table.rows)
+        _print_table(table, _brief_rows(table) if brief else table.rows)
     if named_only:
-        _say("Other tables (--all prints them)", "bold")
+        _print_line("Other tables (--all prints them)", "bold")
         for table in named_only:
-            _say(f"  {table.title}: {len(table.rows)} {'entry' if len(table.rows) == 1 else 'entries'}")
-        _say("")
+            count = len(table.rows)
+            _print_line(f"  {table.title}: {count} {'entry' if count == 1 else 'entries'}")
+        _print_line("")
     on_test_set = any(table.test_size for table in printed)
-    _say(f"± is a 95 % interval over seeds{' and test samples' * on_test_set}.", "dim")
+    _print_line(f"± is a 95 % interval over seeds{' and test samples' * on_test_set}.", "dim")
     rows = [row for table in printed for row in table.rows]
     if any(row.tied for row in rows):
-        _say("= marks a tie: the paired difference could be zero.", "dim")
+        _print_line("= marks a tie: the paired difference could be zero.", "dim")
     if any(row.entry.hit_max_interval for row in rows):
-        _say("≥ marks a run that passed the longest interval on offer.", "dim")
+        _print_line("≥ marks a run that passed the longest interval on offer.", "dim")
 
 
 def print_differences(differences: Sequence[Difference], reference: str, test_size: int | None) -> None:
     for agent, of_agent in itertools.groupby(differences, key=lambda difference: difference.agent):
-        _say(f"{agent} against {reference}", "bold")
+        _print_line(f"{agent} against {reference}", "bold")
         _print_grid(HEADER[1:], [difference.cells[1:] for difference in of_agent], left=(0, 3, 5))
-        _say("")
+        _print_line("")
     samples = f" For accuracies it counts the {test_size:,} test samples too." if test_size else ""
-    _say(f"± is a 95 % interval of the difference, paired by seed.{samples}", "dim")
+    _print_line(f"± is a 95 % interval of the difference, paired by seed.{samples}", "dim")
 
 
-def _say(text: str, style: str | None = None) -> None:
+def _print_line(text: str, style: str | None = None) -> None:
     Console().out(text, style=style, highlight=False)
 
 
@@ -63,7 +64,7 @@ def _print_grid(header: Sequence[str], rows: Sequence[Sequence[str]], left: Sequ
     print("\n".join(line.rstrip() for line in capture.get().splitlines()))
 
 
-def _best_rows(table: Table) -> list[Row]:
+def _brief_rows(table: Table) -> list[Row]:
     few = [index for index, row in enumerate(table.rows) if len(row.entry.seeds) < SEEDS_FOR_A_RANK]
     hidden = set(few[_FEW_SEED_ROWS:])
     return [row for index, row in enumerate(table.rows) if index not in hidden]
@@ -75,12 +76,12 @@ def _notes(row: Row) -> str:
 
 
 def _print_table(table: Table, rows: list[Row]) -> None:
-    _say(table.title, "bold")
+    _print_line(table.title, "bold")
     for warning in table.warnings:
-        _say(warning, "yellow")
+        _print_line(warning, "yellow")
     facts = [f"{table.test_size:,} test samples"] if table.test_size else []
     if facts := facts + [f"{key}={shortened(text, 30)}" for key, text in table.settings.items()]:
-        _say(", ".join(facts), "dim")
+        _print_line(", ".join(facts), "dim")
     columns = table.columns
     # What can be long goes last, where it wraps without breaking the columns.
     notes = [_notes(row) for row in rows]
@@ -91,9 +92,9 @@ def _print_table(table: Table, rows: list[Row]) -> None:
     ]
     _print_grid(header, cells, left=(0, 1, 2, len(header) - 1))
     if hidden := len(table.rows) - len(rows):
-        _say(f"… and {hidden} more with fewer than {SEEDS_FOR_A_RANK} seeds (--all)", "dim")
+        _print_line(f"… and {hidden} more with fewer than {SEEDS_FOR_A_RANK} seeds (--all)", "dim")
     if table.left_out:
-        _say(table.left_out_note, "yellow")
+        _print_line(table.left_out_note, "yellow")
     if references := references_of(table.entries):
-        _say(printable(". ".join(reference.label for reference in references) + "."), "dim")
-    _say("")
+        _print_line(printable(". ".join(reference.label for reference in references) + "."), "dim")
+    _print_line("")

@@ -68,7 +68,7 @@ def _memory_parts(entry: Entry) -> list[tuple[str, float]]:
     return [(name, total / len(entry.runs)) for name, total in totals.most_common(8) if total > floor]
 
 
-def _limits(table: Table, metric: str) -> list[float]:
+def _filter_limits(table: Table, metric: str) -> list[float]:
     """The powers of ten that span the table's entries, as choices for a filter."""
     values = [entry.metrics[metric].mean for entry in table.entries if metric in entry.metrics]
     return [10**k for k in range(13) if values and min(values) <= 10**k < 10 * max(values)]
@@ -78,11 +78,9 @@ def _bar_scale(table: Table) -> Normalize:
     """From a score to the share of its row's bar that it fills."""
     scores = [0, *(entry.score.mean for entry in table.entries)]
     low, high = min(scores), 1.05 * max(scores) or 1
-    return (
-        SymLogNorm(1, vmin=low, vmax=high, clip=True)
-        if spans_decades(table.entries)
-        else Normalize(low, high, clip=True)
-    )
+    if spans_decades(table.entries):
+        return SymLogNorm(1, vmin=low, vmax=high, clip=True)
+    return Normalize(low, high, clip=True)
 
 
 def _templates() -> jinja2.Environment:
@@ -97,7 +95,7 @@ def _templates() -> jinja2.Environment:
     templates.globals.update(
         bar_scale=_bar_scale,
         drawings=Drawings(link=lambda entry: f"entries/{page_name(entry)}"),
-        limits=_limits,
+        limits=_filter_limits,
         memory_parts=_memory_parts,
         page_name=page_name,
         references_of=references_of,

@@ -63,7 +63,7 @@ class Drawings:
     def panels(self, entry: Entry) -> Iterator[tuple[str, Markup]]:
         """The title and the SVG layers of each of an entry's figures."""
         for plot, curves in plots(entry).items():
-            limits = _limits(plot, curves)
+            limits = _axis_limits(plot, curves)
             axes, frame = self._frame((plot, limits), partial(_curve_frame, plot, limits))
             draw_curves(axes, curves, COLOURS[0])
             yield plot.title, frame + self._data_layer(axes)
@@ -100,7 +100,7 @@ class Drawings:
         svg = ElementTree.Element("svg", viewBox=drawn.attrib["viewBox"])
         svg.extend(part for part in drawn if not part.tag.endswith("metadata"))
         for element in list(svg.iter()):
-            _adapt(element)
+            _fit_for_html(element)
             if element.tag == "g" and (name := element.attrib.pop("id", "")).startswith("entry-") and rows:
                 self._as_link(element, rows[int(name.split("-")[1])])
         return Markup(ElementTree.tostring(svg, encoding="unicode"))
@@ -113,7 +113,7 @@ class Drawings:
         title.text = f"{name}: {format_score(row.entry)} at {format_bytes(row.entry.memory_bytes)}"
 
 
-def _adapt(element: ElementTree.Element) -> None:
+def _fit_for_html(element: ElementTree.Element) -> None:
     """HTML needs no namespaces, and the style sheet chooses the colours."""
     element.tag = element.tag.rpartition("}")[2]
     element.attrib = {name.rpartition("}")[2]: value for name, value in element.attrib.items()}
@@ -123,7 +123,7 @@ def _adapt(element: ElementTree.Element) -> None:
         element.set("style", style)
 
 
-def _limits(plot: Plot, curves: list[Curve]) -> tuple[float, float, float]:
+def _axis_limits(plot: Plot, curves: list[Curve]) -> tuple[float, float, float]:
     """The last x, and the range of y, rounded so that many entries share them."""
     last = max([1, *(x for curve in curves for x in curve.x)])
     heights = [1, *(y for curve in curves for y in curve.y)]
