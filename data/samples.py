@@ -33,18 +33,16 @@ class Samples:
 
 
 def fingerprint_of(*parts: str | np.ndarray) -> str:
+    """16 hexadecimal digits that stand for these texts and these arrays' bytes, in this order."""
     total = hashlib.sha256()
     for part in parts:
-        total.update(
-            hashlib.sha256(
-                part.encode() if isinstance(part, str) else part.ravel().view(np.uint8).data
-            ).digest()
-        )
+        data = part.encode() if isinstance(part, str) else part.ravel().view(np.uint8).data
+        total.update(hashlib.sha256(data).digest())
     return total.hexdigest()[:16]
 
 
 def digests_of(samples: Iterable[np.ndarray]) -> np.ndarray:
-    """A 64-bit number for each sample's shape and values."""
+    """A 64-bit number for each sample's shape and values: uint64 (n,)."""
     digests = bytearray()
     for sample in samples:
         digest = hashlib.sha256(str(sample.shape).encode())

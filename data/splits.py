@@ -34,7 +34,10 @@ def hold_out_test(strata: np.ndarray, digests: np.ndarray, group: np.ndarray | N
 def hold_out_validation(
     train_y: np.ndarray, test_y: np.ndarray, digests: np.ndarray, group: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The training rows and the validation rows. `digests` covers the training set, then the test set."""
+    """The training rows and the validation rows, as indices into `train_y` (n,).
+
+    `digests` has a number for each training sample and then each test sample, and `group` is (n,).
+    """
     train_digests, test_digests = np.split(digests, [len(train_y)])
     bundles = _bundles(train_digests, group)
     allowed = ~np.isin(bundles, bundles[np.isin(train_digests, test_digests)])

@@ -67,13 +67,13 @@ def _read(path: Path, columns: Sequence[str]) -> pd.DataFrame:
 
 def _header(path: Path, columns: Sequence[str]) -> tuple[int, str, list[str]]:
     """The header's line number, its separator, and its names as we spell them ("" for the others)."""
-    spelling = {_letters(name): name for name in columns}
+    spelling = {_normalised(name): name for name in columns}
     with path.open(encoding="utf-8-sig") as file:
         lines = list(itertools.islice(file, _TITLE_ROWS))
     if not lines:
         raise UserError(f"{path} is empty.")
     readings = [
-        (number, separator, [spelling.get(_letters(cell), "") for cell in cells])
+        (number, separator, [spelling.get(_normalised(cell), "") for cell in cells])
         for number, line in enumerate(lines, 1)
         for separator in ",;\t|"
         for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
@@ -86,7 +86,7 @@ def _header(path: Path, columns: Sequence[str]) -> tuple[int, str, list[str]]:
     return number, separator, header
 
 
-def _letters(name: str) -> str:
+def _normalised(name: str) -> str:
     return "".join(filter(str.isalnum, name)).lower()
 
 

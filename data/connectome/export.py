@@ -16,6 +16,7 @@ from kenyon.data.errors import UserError
 
 URL = "https://storage.googleapis.com/hemibrain/v1.2/exported-traced-adjacencies-v1.2.tar.gz"
 SIZE = 45_872_577
+_TABLES = (NEURONS, CONNECTIONS)
 
 
 def cached_export() -> Path:
@@ -41,7 +42,7 @@ def cached_export() -> Path:
 
 
 def _checksum(folder: Path) -> bytes:
-    return b"".join(hashlib.sha256((folder / name).read_bytes()).digest() for name in (NEURONS, CONNECTIONS))
+    return b"".join(hashlib.sha256((folder / name).read_bytes()).digest() for name in _TABLES)
 
 
 def unpack(archive: Path, folder: Path) -> None:
@@ -52,11 +53,7 @@ def unpack(archive: Path, folder: Path) -> None:
                 name = PurePosixPath(member.name).name
                 if member.offset_data + member.size > 3 * MAX_BYTES:
                     raise UserError(f"{archive.name} unpacks to over {3 * MAX_BYTES >> 30} GiB.")
-                if (
-                    name in (NEURONS, CONNECTIONS)
-                    and member.isfile()
-                    and (source := members.extractfile(member))
-                ):
+                if name in _TABLES and member.isfile() and (source := members.extractfile(member)):
                     with (folder / name).open("wb") as table:
                         shutil.copyfileobj(source, table)
             stream.read(2**20)  # gzip checks its CRC only at the end, past the archive's padding
@@ -64,5 +61,5 @@ def unpack(archive: Path, folder: Path) -> None:
         raise UserError(
             f"{archive.name} is not a whole .tar.gz file ({error}). Download it again."
         ) from error
-    if missing := [name for name in (NEURONS, CONNECTIONS) if not (folder / name).exists()]:
+    if missing := [name for name in _TABLES if not (folder / name).exists()]:
         raise UserError(f"{archive.name} does not hold {' or '.join(missing)}.")

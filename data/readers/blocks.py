@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 
 from kenyon.data.errors import UserError
 
@@ -18,10 +19,7 @@ class StoredArray:
     def __init__(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
         self._archive, self._member = archive, member
         with self._archive.open(self._member) as file:
-            first_version = np.lib.format.read_magic(file) == (1, 0)
-            read = (
-                np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
-            )
+            read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
             self.shape, self._by_column, self.dtype = read(file)
             self._start = file.tell()
         expected = self._start + math.prod(self.shape) * self.dtype.itemsize
@@ -38,7 +36,7 @@ class StoredArray:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         self.refuse_objects()
         with self._archive.open(self._member) as file:
-            return np.lib.format.read_array(file)
+            return npy.read_array(file)
 
     def blocks(self) -> Iterator[np.ndarray]:
         if self._by_column:  # its rows are scattered over the file

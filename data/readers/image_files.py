@@ -17,12 +17,12 @@ from kenyon.data.samples import digests_of, fingerprint_of
 
 _FACTS = np.dtype([("digest", "<u8"), ("size", "<i4", 2), ("window", "<f8", 2), ("depth", "u1")])
 _BYTES, _DEEP_INTEGERS, _FLOATS = range(3)  # images of each depth share a scale
-_DIM = 32  # 16-bit colour is cut to its upper 8 bits, and is refused if they all stay below this
+_NEARLY_BLACK = 32  # 16-bit colour is cut to its upper 8 bits, and refused if they all stay below this
 _CHUNK = 64
 
 
 def scan_images(paths: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """An ImageFile and a digest for each path, and notes on how they were read.
+    """An ImageFile and a digest for each of `paths` (n,), and notes on how they were read.
 
     What is learned is remembered until a file changes, which spares later runs the decoding.
     """
@@ -46,7 +46,7 @@ def _scanned(paths: np.ndarray) -> np.ndarray:
     for depth in np.unique(facts["depth"]):
         rows = np.flatnonzero(facts["depth"] == depth)
         low, high = facts["window"][rows].min(), facts["window"][rows].max()
-        if depth == _BYTES and high < _DIM and _is_deep_colour(paths[rows[0]]):
+        if depth == _BYTES and high < _NEARLY_BLACK and _is_deep_colour(paths[rows[0]]):
             raise UserError(
                 f"Images such as {paths[rows[0]]} have 16-bit colour. Only its upper 8 bits can be read, "
                 "and those are nearly black. Scale the images to 8 bits, or save them as uint16 in an .npz."
@@ -55,9 +55,7 @@ def _scanned(paths: np.ndarray) -> np.ndarray:
         facts["window"][rows] = EIGHT_BITS if as_stored else window_for(low, high)
         if not as_stored:  # their pixels are known only now
             files, description = _files(paths[rows], facts[rows]), f"Scaling {len(rows):,} images"
-            facts["digest"][rows] = _for_each(
-                lambda file: digests_of([pixels_of(file)])[0], files, description
-            )
+            facts["digest"][rows] = _for_each(lambda f: digests_of([pixels_of(f)])[0], files, description)
     return facts
 
 
@@ -66,10 +64,8 @@ def _facts(path: Path) -> tuple[Any, ...]:
     values = decoded(path)
     if values.ndim == 3:
         return digests_of([values])[0], values.shape[:2], (0, values.max()), _BYTES
-    low, high = (
-        values.min(),
-        np.quantile(values, 0.9999, method="lower"),
-    )  # a stuck pixel must not set the scale
+    high = np.quantile(values, 0.9999, method="lower")  # a stuck pixel must not set the scale
+    low = values.min()
     depth = _FLOATS if values.dtype.kind == "f" else _DEEP_INTEGERS
     return 0, values.shape, (low, high if high > low else values.max()), depth
 

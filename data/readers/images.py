@@ -19,7 +19,7 @@ MAX_PIXELS = 2**27  # in one image: 134 million
 MAX_PIXEL_BYTES = 8 * 2**30  # in a data set that is held as pixels
 MIXED_SIDE = 64  # what images of mixed sizes become when they are held as pixels
 OVERSHOOT = 0.25  # how far past black or white, as a share of the scale, resampling can leave a value
-_ORIENTATION = 0x0112  # the EXIF tag
+_ORIENTATION = 0x0112  # the EXIF tag. `ImageOps.exif_transpose` fails on a photo with other, odd tags
 # For each of its values, the quarter turns to the left that set the picture upright. Four also mirror it.
 _TURNS = {1: 0, 2: 0, 3: 2, 4: 2, 5: 3, 6: 3, 7: 1, 8: 1}
 _MIRRORED = (2, 4, 5, 7)
@@ -74,6 +74,7 @@ def window_for(low: float, high: float) -> Window:
 
 
 def eight_bit(values: np.ndarray, window: Window) -> np.ndarray:
+    """`values` of any shape as uint8, with the window's black at 0 and its white at 255."""
     black, white = window
     if values.dtype == np.uint8 and window == EIGHT_BITS:
         return values
@@ -81,7 +82,7 @@ def eight_bit(values: np.ndarray, window: Window) -> np.ndarray:
 
 
 def over_white(rgba: np.ndarray) -> np.ndarray:
-    """What a viewer shows. Dropping alpha would bring out whatever colour the clear pixels hide."""
+    """uint8 (..., 4) as a viewer shows it, (..., 3). Dropping alpha would show what clear pixels hide."""
     alpha = rgba[..., 3:].astype(np.uint16)
     return ((rgba[..., :3] * alpha + 255 * (255 - alpha) + 127) // 255).astype(np.uint8)
 

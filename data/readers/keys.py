@@ -24,7 +24,7 @@ def standard_keys(arrays: Mapping[str, Array]) -> tuple[dict[str, str], list[str
     """The user's key for each of ours (train_x, test_y, classes...), and the keys that are left unused."""
     spellings: dict[str, list[str]] = {}
     for key, array in arrays.items():
-        standard = _standard(key)
+        standard = _standard_key(key)
         unreadable = standard == "classes" and isinstance(array, StoredArray) and array.dtype.hasobject
         if standard and (key in _DOCUMENTED or (array.shape and not unreadable)):
             spellings.setdefault(standard, []).append(key)
@@ -49,7 +49,7 @@ def standard_keys(arrays: Mapping[str, Array]) -> tuple[dict[str, str], list[str
     return keys, unused
 
 
-def _standard(key: str) -> str | None:
+def _standard_key(key: str) -> str | None:
     letters = re.sub("[^a-z0-9]", "", key.lower())
     if letters == "domains":
         return letters
@@ -68,15 +68,10 @@ def _refuse_hidden_test_set(arrays: Mapping[str, Array], unused: list[str], trai
     """Making up a test set is wrong if the user's own is there under a name that we do not know."""
     for key in unused:
         shape, split = arrays[key].shape, split_named(key)
-        if not shape or (
-            split == "train" and split_named(train_x)
-        ):  # a setting, or more about the training set
-            continue
-        if (
-            split
-            or key.lower() in ("split", "splits")
-            or (shape[1:] and shape[1:] == arrays[train_x].shape[1:])
-        ):
+        if not shape or (split == "train" and split_named(train_x)):
+            continue  # a setting, or more about the training set
+        holds_samples = len(shape) > 1 and shape[1:] == arrays[train_x].shape[1:]
+        if split or key.lower() in ("split", "splits") or holds_samples:
             raise UserError(
                 f"There is no test_x, and {key} may hold or mark your test set, or may be something else. "
                 f"Save the test set as test_x and test_y, or remove {key} to have one held out."

@@ -17,7 +17,7 @@ def split_named(name: str) -> str | None:
     return named.pop() if len(named) == 1 else None
 
 
-def beside_split(name: str) -> str:
+def qualifier_of(name: str) -> str:
     """What `name` says besides a split: "bullet" for bullet_train, and nothing for train_set."""
     return " ".join(word for word in _words(name) if not _means(word, "|".join([*SPLITS.values(), ""])))
 

@@ -18,16 +18,8 @@ MAX_BYTES = 32 * 2**30
 _SAMPLES = ("train_x", "train_y", "test_x", "test_y")
 _ALWAYS = (*_SAMPLES, "classes", "fingerprint", "backbone", "checksum")
 _OPTIONAL = ("train_domain", "test_domain", "domains", "train_group", "data_set", "notes")
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    TokenError,
-    SyntaxError,
-    EOFError,
-    ValueError,
-    RuntimeError,
-    OSError,
-)
+_BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
+_BAD_HEADER = (TokenError, SyntaxError, ValueError)  # NumPy parses an array's header as Python
 
 
 def read_npz(path: Path) -> Samples:
@@ -49,11 +41,12 @@ def read_npz(path: Path) -> Samples:
         raise UserError(f"{path} does not fit in memory. Use a part of it.") from error
     except PermissionError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except _DAMAGE as error:
+    except _BAD_ZIP + _BAD_HEADER as error:
         raise UserError(f"{path} is not a whole .npz file ({error}). Write it with numpy.savez.") from error
 
 
 def write_npz(samples: Samples, path: Path) -> None:
+    """The samples under the standard keys, with where they came from and a checksum of it all."""
     columns = {"x": samples.x, "y": samples.y, "domain": samples.domain}
     arrays = {
         f"{split}_{role}": part
@@ -76,17 +69,15 @@ def _as_written(stored: Mapping[str, StoredArray]) -> Samples | None:
     if not stored.keys() >= set(_ALWAYS):
         return None
     train, test = stored["train_x"], stored["test_x"]
-    if (
-        train.dtype.hasobject
-        or not train.shape
-        or (train.dtype, train.shape[1:]) != (test.dtype, test.shape[1:])
-    ):
+    alike = (train.dtype, train.shape[1:]) == (test.dtype, test.shape[1:])
+    if train.dtype.hasobject or not train.shape or not alike:
         return None
     x = joined([train, test])
     arrays = dict(zip(("train_x", "test_x"), np.split(x, [train.shape[0]]), strict=True))
     arrays |= {key: np.asarray(stored[key]) for key in {*_ALWAYS, *_OPTIONAL} & stored.keys() - arrays.keys()}
     if str(arrays["checksum"]) != _checksum(arrays):
         return None
+    domain = np.concatenate([arrays["train_domain"], arrays["test_domain"]]) if "domains" in arrays else None
     return Samples(
         x,
         np.concatenate([arrays["train_y"], arrays["test_y"]]),
@@ -96,9 +87,7 @@ def _as_written(stored: Mapping[str, StoredArray]) -> Samples | None:
         str(arrays["backbone"]),
         name=str(arrays.get("data_set", "")),
         notes=tuple(map(str, arrays.get("notes", ["test set from test_x"]))),
-        domain=np.concatenate([arrays["train_domain"], arrays["test_domain"]])
-        if "domains" in arrays
-        else None,
+        domain=domain,
         domains=tuple(map(str, arrays.get("domains", []))),
         train_group=arrays.get("train_group"),
     )

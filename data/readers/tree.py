@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kenyon.data.errors import UserError
-from kenyon.data.readers.names import beside_split, split_named
+from kenyon.data.readers.names import qualifier_of, split_named
 
 MAX_FILES = 5_000_000
 # Pillow cannot read HEIC. It is listed so that a phone's pictures get a message, and are not passed over.
@@ -40,7 +40,7 @@ class Folder:
 
     @property
     def qualifier(self) -> str:
-        return beside_split(self.name)
+        return qualifier_of(self.name)
 
     @property
     def wrapped(self) -> "Folder | None":
@@ -52,6 +52,7 @@ class Folder:
 
 
 def scan_folder(path: Path, above: tuple[Path, ...] = ()) -> Folder:
+    """The tree under `path`, less what is hidden. `above` lists the folders on the way to it."""
     folder = Folder(path, [], [], [], 0)
     if (real := path.resolve()) in above:  # a link back up the tree
         return folder
