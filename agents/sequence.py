@@ -55,9 +55,8 @@ class SequenceLearner(SceneAgent):
         moving, means = (list(_learned(network).values()) for network in (self.working, self.network))
         for steps, (x, y) in enumerate(experience.batches(self.batch_size), 1):
             logits = self.working(torch.from_numpy(x).to(self.device), None)[0][:, scored]
-            loss = nn.functional.binary_cross_entropy_with_logits(
-                logits, torch.from_numpy(y[:, scored]).to(logits)
-            )
+            targets = torch.from_numpy(y[:, scored]).to(logits)
+            loss = nn.functional.binary_cross_entropy_with_logits(logits, targets)
             self.optimiser.zero_grad()
             loss.backward()
             if not loss.isfinite():
@@ -89,9 +88,8 @@ class SequenceLearner(SceneAgent):
         if any(name.startswith("adam.") for name in saved):
             return saved
         # Saved before the first step.
-        return {
-            name: np.zeros(own[name].shape, np.float32) for name in own if name.startswith("adam.")
-        } | dict(saved)
+        moments = {name: np.zeros(own[name].shape, np.float32) for name in own if name.startswith("adam.")}
+        return moments | dict(saved)
 
 
 def _learned(network: nn.Module) -> dict[str, nn.Parameter]:

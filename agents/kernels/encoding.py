@@ -21,9 +21,8 @@ def encode(x: np.ndarray, wiring: np.ndarray, winners: int) -> Codes:
         part = slice(first * _SAMPLES_A_THREAD, last * _SAMPLES_A_THREAD)
         _encode(x[part], wiring, codes.cells[part], codes.activity[part])
 
-    in_threads(
-        encode_blocks, -(-len(x) // _SAMPLES_A_THREAD), min(cores(), _CELLS_IN_ALL_THREADS // len(wiring))
-    )
+    blocks = -(-len(x) // _SAMPLES_A_THREAD)
+    in_threads(encode_blocks, blocks, min(cores(), _CELLS_IN_ALL_THREADS // len(wiring)))
     return codes
 
 

@@ -42,7 +42,10 @@ def forward(
     h: np.ndarray,
     recalled: np.ndarray,
 ) -> None:
-    """Fill `h` and `recalled` (r), and advance `trace` (S) in place."""
+    """Fill `h` and `recalled` (r), both (episodes, steps, units), from `x` (episodes, steps, inputs).
+
+    `trace` (S) is (episodes, inputs, units), and is advanced in place. `bias` and `decay` are (units,).
+    """
     mode = swap_float_mode(FLUSH_DENORMALS)
     episodes, steps, inputs = x.shape
     units, width = len(bias), lanes(x)

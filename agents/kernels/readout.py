@@ -95,7 +95,10 @@ def sgd_steps(
     learning_rate: float,
     momentum: float,
 ) -> None:
-    """The softmax spans the columns in `competing`, and `folded` more classes that share the last column."""
+    """Train `table` (cells, 2 × columns) and `fade` (1,) in place. `labels` and `counts` are (samples,).
+
+    The softmax spans the columns in `competing`, and `folded` more classes that share the last column.
+    """
     mode = swap_float_mode(FLUSH_DENORMALS)  # the lag of an idle row fades through the denormals
     classes = table.shape[1] // 2
     halves = np.empty(2 * classes, np.float32)

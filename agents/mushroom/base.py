@@ -11,7 +11,7 @@ from kenyon.agents.base import ClassAgent
 from kenyon.data.errors import UserError
 
 MAX_BYTES = 2 * 2**30  # the agent's peak, whether it learns, answers or is saved
-SAVING = 4  # copies of an array while it is saved: the agent's, `state_dict`'s and two in safetensors
+SAVED_COPIES = 4  # of an array while it is saved: the agent's, `state_dict`'s and two in safetensors
 CHUNK_VALUES = 2**22  # in a chunk of samples, of their codes or of their scores
 _CHUNK_BYTES = 48 * CHUNK_VALUES  # with all that is made from it
 ENOUGH_SAMPLES = 8  # with fewer, a feature's own spread says little

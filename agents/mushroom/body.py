@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kenyon.agents.mushroom.base import SAVING
+from kenyon.agents.mushroom.base import SAVED_COPIES
 from kenyon.agents.mushroom.circuit import MAX_COUNT, Circuit
 from kenyon.agents.mushroom.encoders import DenseEncoder, SparseEncoder
 from kenyon.agents.mushroom.synapses import SGDSynapses
@@ -24,10 +24,9 @@ class MushroomBody(Circuit):
 
     def peak_bytes(self) -> int:
         if self.sparsity == 1:  # the projection as a sparse matrix, and its eigenvectors
-            return 40 * self.cells * self.fan_in + self.features * (
-                48 * self.features + SAVING * 8 * self.classes
-            )
-        return super().peak_bytes() + SAVING * 4 * self.cells * self.classes  # the momentum
+            encoder = 40 * self.cells * self.fan_in + 48 * self.features**2
+            return encoder + SAVED_COPIES * 8 * self.features * self.classes
+        return super().peak_bytes() + SAVED_COPIES * 4 * self.cells * self.classes  # the momentum
 
     def new_encoder(self) -> SparseEncoder | DenseEncoder:
         return DenseEncoder(self.new_wiring(), self.features) if self.sparsity == 1 else super().new_encoder()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kenyon.agents.kernels.winners import Codes
-from kenyon.agents.mushroom.base import CHUNK_VALUES, SAVING, FeatureAgent
+from kenyon.agents.mushroom.base import CHUNK_VALUES, SAVED_COPIES, FeatureAgent
 from kenyon.agents.mushroom.encoders import DenseEncoder, SparseEncoder, random_wiring
 from kenyon.agents.mushroom.synapses import Synapses
 from kenyon.data.errors import UserError
@@ -54,7 +54,7 @@ class Circuit(FeatureAgent):
         return max(1, min(1024, super().chunk_size, CHUNK_VALUES // self.encoder.winners))
 
     def peak_bytes(self) -> int:
-        return SAVING * self.cells * (2 * self.fan_in + 4 * self.classes)
+        return SAVED_COPIES * self.cells * (2 * self.fan_in + 4 * self.classes)
 
     def new_wiring(self) -> np.ndarray:
         """The features that each cell adds up: (cells, fan-in)."""
@@ -72,10 +72,10 @@ class Circuit(FeatureAgent):
         self, experience: ClassExperience, batch_size: int = 1, epochs: int = 1
     ) -> Iterator[tuple[Codes, np.ndarray]]:
         """Each epoch's codes and labels, in chunks that hold whole batches."""
-        a_sample = 12 * self.features + 16 * self.encoder.winners + 4 * self.classes + 500  # bytes
-        a_batch = a_sample * max(0, min(batch_size, len(experience)) - self.chunk_size)
-        self.require_room(a_batch, "Lower batch_size.")
-        caches = epochs > 1 and a_batch + a_sample * len(experience) <= self.spare_bytes()
+        sample_bytes = 12 * self.features + 16 * self.encoder.winners + 4 * self.classes + 500
+        batch_bytes = sample_bytes * max(0, min(batch_size, len(experience)) - self.chunk_size)
+        self.require_room(batch_bytes, "Lower batch_size.")
+        caches = epochs > 1 and batch_bytes + sample_bytes * len(experience) <= self.spare_bytes()
         encode = _cached(self._encode) if caches else self._encode
         for _ in range(epochs):
             for x, y in experience.batches(batch_size * max(1, self.chunk_size // batch_size)):

@@ -109,7 +109,7 @@ class ClassGaussians:
 
 
 def shrunk_precision(scatter: np.ndarray, freedom: int, ridge: float) -> np.ndarray:
-    """The inverse covariance, shrunk by as much as `freedom` degrees of freedom call for.
+    """The inverse covariance from `scatter` (features, features), shrunk as its degrees of `freedom` need.
 
     It works on correlations, so that the features' units do not matter.
     """

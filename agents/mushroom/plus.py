@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kenyon.agents.mushroom.base import ENOUGH_SAMPLES, SAVING, FeatureAgent
+from kenyon.agents.mushroom.base import ENOUGH_SAMPLES, SAVED_COPIES, FeatureAgent
 from kenyon.agents.mushroom.gaussians import ClassGaussians
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
@@ -13,7 +13,7 @@ _SKEWED = 0.5  # ReLU features are near 1.5, and symmetric ones near 0
 
 
 def gain_control(x: np.ndarray, compression: float, inhibition: float) -> np.ndarray:
-    """Divide each row of `x` by its overall strength, compress strong responses, and give some back."""
+    """Divide each row of `x` (n, features) by its strength, compress strong responses, and give some back."""
     strength = np.sqrt(np.square(x, dtype=np.float64).mean(axis=1, keepdims=True))
     responses = (x / np.where(strength > 0, strength, 1)).astype(np.float32)
     if compression:
@@ -22,7 +22,7 @@ def gain_control(x: np.ndarray, compression: float, inhibition: float) -> np.nda
 
 
 def is_skewed(x: np.ndarray) -> bool:
-    """Whether most columns of `x` that vary are, like firing rates, mostly low and sometimes high."""
+    """Whether most varying columns of `x` (n, features) are, like firing rates, mostly low, rarely high."""
     centred = x - x.mean(axis=0, dtype=np.float64)
     squared = centred**2
     variances = squared.mean(axis=0)
@@ -52,7 +52,7 @@ class MushroomBodyPlus(FeatureAgent):
     def peak_bytes(self) -> int:
         rank, inverting = min(self.rank, self.features), 32 * self.features**2
         held = 8 * self.features**2 + self.classes * ((rank + 4) * self.features + 12 * rank)
-        return max(SAVING * held, held + inverting + 12 * self.classes * (self.features + 2 * rank))
+        return max(SAVED_COPIES * held, held + inverting + 12 * self.classes * (self.features + 2 * rank))
 
     def learn(self, experience: ClassExperience) -> None:
         for x, y in experience.batches(self.chunk_size):

@@ -64,8 +64,7 @@ class Recall:
         for start in range(0, self.classes, _CLASSES_AT_A_TIME):
             part = slice(start, min(start + _CLASSES_AT_A_TIME, self.classes))
             bounds, best = np.ascontiguousarray(self.feedback.upper_bounds(part).T), self.candidates[part]
-            weakest = compete(
-                np.broadcast_to(cells, bounds.shape), bounds, best, np.empty(best.shape, np.float32)
-            )
+            every_cell = np.broadcast_to(cells, bounds.shape)
+            weakest = compete(every_cell, bounds, best, np.empty(best.shape, np.float32))
             if length < len(cells):
                 self.outside[part] = weakest

@@ -57,9 +57,8 @@ class ReplayMushroomBody(MushroomBody):
             return partial(self.encoder.recall, self.readout)
         feedback = self.readout
         if self.feedback_correlation is not None:
-            feedback = Synapses(
-                untied(feedback.weights(), self.classes, self.feedback_correlation, self.seed)
-            )
+            weights = untied(feedback.weights(), self.classes, self.feedback_correlation, self.seed)
+            feedback = Synapses(weights)
         return Recall(feedback, self.seen, self.winners, self.noise, rng)
 
 

@@ -83,13 +83,11 @@ class Plastic(PlasticLearner):
         layers, (*static, output) = self.working.plastic_layers, self.working.static_layers
         hidden: list[Any] = [*layers, *static]
         decays = [layer.decay_logit for layer in layers if layer.decay_logit.requires_grad]
+        fast = [*(layer.bias for layer in hidden), *decays, *output.parameters()]
         return [
             *({"params": [layer.eta]} for layer in layers),
             {"params": [layer.weight for layer in hidden]},
-            {
-                "params": [*(layer.bias for layer in hidden), *decays, *output.parameters()],
-                "lr": self.fast_lr,
-            },
+            {"params": fast, "lr": self.fast_lr},
         ]
 
     def learn(self, experience: Any) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor, nn
 
-from kenyon.agents.plastic.layer import EtaShape, PlasticLayer, Rule
+from kenyon.agents.plastic.layer import Activation, DecayShape, EtaShape, PlasticLayer, Rule
 from kenyon.data.errors import UserError
 
 MAX_LAYERS = 16
@@ -55,18 +55,10 @@ class PlasticNetwork(nn.Module):
         self.layers = nn.ModuleList()
         for index, (rule, units) in enumerate(zip(plan.rules, plan.widths, strict=True)):
             last = index == len(plan.rules) - 1
-            sigmoid = rule == "stack" or (last and not plan.static_width)
-            forgets = last and plan.last_forgets
-            self.layers.append(
-                PlasticLayer(
-                    inputs,
-                    units,
-                    rule,
-                    "sigmoid" if sigmoid else "tanh",
-                    eta,
-                    "none" if forgets else "scalar",
-                )
-            )
+            is_sigmoid = rule == "stack" or (last and not plan.static_width)
+            activation: Activation = "sigmoid" if is_sigmoid else "tanh"
+            decay: DecayShape = "none" if last and plan.last_forgets else "scalar"
+            self.layers.append(PlasticLayer(inputs, units, rule, activation, eta, decay))
             inputs = units
         hidden = [_linear(inputs, plan.static_width), nn.Sigmoid()] if plan.static_width else []
         self.readout = nn.Sequential(*hidden, _linear(inputs, 1))

@@ -30,21 +30,8 @@ def scan(
 
     `weight` and `gain` are (units, inputs); `bias` and `log_decay` are (units,). No `trace` means zeros.
     """
-    if x.device.type == "cpu" and x.dtype in (torch.float32, torch.float64) and x.numel():
+    if _suits_the_kernels(x):
         return _KernelScan.apply(x, trace, weight, gain, bias, log_decay, STEEPNESS[activation])
-    return loop_scan(x, trace, weight, gain, bias, log_decay, activation)
-
-
-def loop_scan(
-    x: Tensor,
-    trace: Tensor | None,
-    weight: Tensor,
-    gain: Tensor,
-    bias: Tensor,
-    log_decay: Tensor,
-    activation: str,
-) -> tuple[Tensor, Tensor]:
-    """`scan` in plain torch."""
     if trace is None:
         trace = x.new_zeros(len(x), *weight.shape)
     fixed, keep = torch.nn.functional.linear(x, weight, bias), log_decay.exp()[:, None]
@@ -56,11 +43,15 @@ def loop_scan(
     return (torch.stack(activity, 1) if activity else fixed), trace
 
 
+def _suits_the_kernels(x: Tensor) -> bool:
+    return x.device.type == "cpu" and x.dtype in (torch.float32, torch.float64) and x.numel() > 0
+
+
 def _array(tensor: Tensor) -> np.ndarray:
     return np.ascontiguousarray(tensor.detach().numpy())
 
 
-def _flipped(matrices: Tensor) -> np.ndarray:
+def _transposed(matrices: Tensor) -> np.ndarray:
     return np.ascontiguousarray(matrices.detach().numpy().swapaxes(-1, -2))
 
 
@@ -83,10 +74,10 @@ class _KernelScan(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor]:
         frames = _array(x)
         (batch, steps, inputs), units = frames.shape, len(bias)
-        final = np.zeros((batch, inputs, units), frames.dtype) if trace is None else _flipped(trace).copy()
+        final = np.zeros((batch, inputs, units), frames.dtype) if trace is None else _transposed(trace).copy()
         h, recalled = (x.new_empty(batch, steps, units) for _ in range(2))
         by_episode = frames, final, h.numpy(), recalled.numpy()
-        shared = _flipped(weight), _flipped(gain), _array(bias), np.exp(_array(log_decay)), steepness
+        shared = _transposed(weight), _transposed(gain), _array(bias), np.exp(_array(log_decay)), steepness
 
         def work(start: int, stop: int) -> None:
             plasticity.forward(*shared, *(array[start:stop] for array in by_episode))
@@ -130,7 +121,7 @@ def _backward(
     """Each episode's sums, as `plasticity.backward` lays them out. Also fills `grad_x`, if there is one."""
     x, trace, weight, gain, log_decay, h, recalled = saved
     frames, activity, recalls, errors = _array(x), _array(h), _array(recalled), grad_h.numpy(force=True)
-    flipped, decay = _flipped(gain), np.exp(_array(log_decay))
+    gain_t, decay = _transposed(gain), np.exp(_array(log_decay))
     if grad_x is not None:
         fixed, plastic = _array(weight), _array(gain)
     (batch, _, inputs), units = frames.shape, len(decay)
@@ -144,7 +135,7 @@ def _backward(
             part = slice(first, min(first + few, stop))
             seen, active, delta = frames[part], activity[part], np.empty_like(activity[part])
             given = seen, active, recalls[part], np.ascontiguousarray(errors[part])
-            plasticity.backward(flipped, decay, steepness, *given, delta, by_synapse[part], by_unit[part])
+            plasticity.backward(gain_t, decay, steepness, *given, delta, by_synapse[part], by_unit[part])
             if grad_x is not None:
                 blank, total = np.zeros((len(seen), units, inputs), frames.dtype), grad_x.numpy()[part]
                 initial = blank if trace is None else _array(trace[part])

@@ -28,7 +28,6 @@ class Stepper:
         if trace.dtype != np.float32 or not trace.flags.c_contiguous:
             raise ValueError("The state must be the contiguous float32 arrays that act returned.")
         h, recalled = np.empty((2, len(x), 1, self.units), np.float32)
-        plasticity.forward(
-            *self.weights, self.steepness, np.ascontiguousarray(x, np.float32)[:, None], trace, h, recalled
-        )
+        frames = np.ascontiguousarray(x, np.float32)[:, None]
+        plasticity.forward(*self.weights, self.steepness, frames, trace, h, recalled)
         return h[:, 0]

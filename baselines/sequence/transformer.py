@@ -10,6 +10,8 @@ from kenyon.envs.settings import setting
 LAG_GAIN = 10  # lets Adam move the bias as quickly as the attention's other terms
 SINK_BIAS = 3.0
 
+State = tuple[Tensor, ...]
+
 
 class _Network(nn.Module):
     """The state is a ring of the window's keys and values, and the number of frames seen."""
@@ -27,9 +29,7 @@ class _Network(nn.Module):
         self.key_value.weight.data[:size] = nn.init.orthogonal_(self.query.weight.data)
         nn.init.orthogonal_(self.embed.weight.data)
 
-    def forward(
-        self, x: Tensor, state: tuple[Tensor, ...] | None
-    ) -> tuple[Tensor, tuple[Tensor, ...] | None]:
+    def forward(self, x: Tensor, state: State | None) -> tuple[Tensor, State | None]:
         """Whole episodes from their start, or one frame at a time."""
         stream = self.embed(x)
         query, memory = self.query(stream), self.key_value(stream)
@@ -49,9 +49,7 @@ class _Network(nn.Module):
         slot = torch.arange(2 * window, device=query.device)
         return self._attend(query, memory, slot[window:, None] - slot).flatten(1, 2)[:, :steps]
 
-    def _attend_one(
-        self, query: Tensor, memory: Tensor, state: tuple[Tensor, ...] | None
-    ) -> tuple[Tensor, tuple[Tensor, ...]]:
+    def _attend_one(self, query: Tensor, memory: Tensor, state: State | None) -> tuple[Tensor, State]:
         streams, window = len(query), len(self.lag_bias)
         ring, seen = state or (
             memory.new_zeros(streams, window, 2 * self.size),

@@ -32,7 +32,7 @@ def gradients(outputs, inputs):
 @pytest.mark.parametrize("seed", range(24))
 def test_random_layers_match_autograd_through_the_papers_equations(seed, path, monkeypatch):
     if path == "loop":
-        monkeypatch.setattr("kenyon.agents.plastic.layer.scan", scan.loop_scan)
+        monkeypatch.setattr(scan, "_suits_the_kernels", lambda x: False)
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     inputs, units = int(rng.choice([1, 7, 16, 25, 160])), int(rng.choice([1, 5, 16, 33, 70]))
