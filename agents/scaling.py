@@ -32,7 +32,9 @@ class Scaling:
         """Samples (n, ...) as rates above the floor: float32, of the same shape."""
         rows = np.subtract(x.reshape(len(x), len(self.floor)), self.floor, dtype=np.float32)
         rows *= self.gain
-        return np.clip(rows, -self.limit, self.limit, out=rows).reshape(x.shape)
+        if (limited := np.flatnonzero(self.limit < _NO_LIMIT)).size:
+            rows[:, limited] = rows[:, limited].clip(-self.limit[limited], self.limit[limited])
+        return rows.reshape(x.shape)
 
     def centred(self, x: np.ndarray) -> np.ndarray:
         """Samples (n, ...) measured from the first samples' mean instead."""
@@ -52,15 +54,15 @@ class Scaling:
 
     def fit(self, x: np.ndarray) -> None:
         """Fit on samples (n, ...). One is enough."""
-        x = x.reshape(len(x), -1).astype(np.float64)
-        low, ranges = x.min(0), np.ptp(x, axis=0)
+        x = np.sort(x.reshape(len(x), -1), axis=0)  # each feature by itself
+        low, ranges = x[0].astype(np.float64), x[-1].astype(np.float64) - x[0]
         varies, widths = ranges > 0, np.ones_like(low)
-        rare = 2 * (x != np.median(x, axis=0)).sum(0) < len(x)  # perhaps idle only in the first classes
+        rare = 2 * (x != x[len(x) // 2]).sum(0) < len(x)  # perhaps idle only in the first classes
         if varies.any():
             relative = ranges / np.median(ranges[varies])
             narrow = (relative < 1 / _NARROWER) & ~rare & (len(x) >= _ENOUGH_SAMPLES)
             widths = np.where((relative > _WIDER) | narrow, relative, 1)
-            unit = np.sqrt(np.mean((x.var(0) / widths**2)[varies]))
+            unit = np.sqrt(np.mean((x.var(0, np.float64) / widths**2)[varies]))
         else:  # a single sample: its features stand in for one another
             apart = np.abs(low - np.median(low))
             unit = np.median(apart[apart > 0]) * 1.5 if apart.any() else 1
@@ -70,11 +72,10 @@ class Scaling:
         near = np.abs(low - shared) <= _WIDER * unit * widths / np.sqrt(len(x))
         self.floor[:] = np.where(near, shared, low)
         self.gain[:] = 1 / (unit * widths)
-        rates = (x - self.floor) * self.gain
-        self.mean[:] = rates.mean(0)
+        self.mean[:] = (x.mean(0, np.float64) - self.floor) * self.gain
         if len(x) >= _ENOUGH_SAMPLES and varies.any():
             # A rare feature's units are unknown, so it may not outgrow the others.
-            self.limit[rare] = np.abs(rates).max()
+            self.limit[rare] = np.abs((x[[0, -1]] - self.floor) * self.gain).max()
         self.fitted[0] = True
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -18,6 +18,7 @@ from kenyon.envs.settings import setting
 
 LINEAR = "linear"
 MIN_STEPS = 50  # under one pass over an experience of CIFAR-100
+CHUNK = 256
 MAX_COUNT = 10**9
 MAX_FACTOR = 10**12
 
@@ -56,9 +57,12 @@ class TrainedModel(ClassAgent):
 
     def one_pass(self, experience: ClassExperience, size: int) -> Iterator[Batch]:
         """Batches of network inputs and labels."""
-        batches = experience.batches(size)
-        for x, y in self.scaling.fitting(batches) if self.scaling else batches:
-            yield self.inputs(x), y
+        # Many batches are drawn and scaled at once, which costs far less than one at a time.
+        chunks = experience.batches(size * math.ceil(CHUNK / size))
+        for observations, y in self.scaling.fitting(chunks) if self.scaling else chunks:
+            x = self.inputs(observations)
+            for start in range(0, len(y), size):
+                yield x[start : start + size], y[start : start + size]
 
     def epochs_for(self, experience: ClassExperience) -> int:
         if self.epochs or self.is_old[list(experience.classes)].all():
@@ -71,8 +75,17 @@ def check_finite(module: nn.Module, experience: int) -> None:
         raise UserError(f"Training diverged in experience {experience}. Lower learning_rate.")
 
 
+class _Linear(nn.Linear):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        # On a test batch oneDNN repays its conversions: on AMD chips it is twice as fast as torch's BLAS.
+        large = len(input) >= 128 and input.is_cpu and not torch.is_grad_enabled()
+        if large and torch.backends.mkldnn.is_available():
+            return super().forward(input.to_mkldnn()).to_dense()
+        return super().forward(input)
+
+
 def linear_head(shape: tuple[int, ...], classes: int) -> nn.Module:
-    layer = nn.Linear(math.prod(shape), classes)
+    layer = _Linear(math.prod(shape), classes)
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)  # the loss is convex, so random weights would only add noise
     return nn.Sequential(nn.Flatten(), layer)

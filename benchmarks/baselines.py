@@ -15,6 +15,7 @@ from kenyon.agents.registry import load_agent
 from kenyon.baselines.models import linear_head
 from kenyon.data.datasets import Dataset, load_dataset
 from kenyon.envs.classes.avalanche import stream_benchmark
+from kenyon.envs.classes.scenarios import ClassIncremental
 from kenyon.envs.classes.stream import TEST_BATCH_SAMPLES, ClassStream
 
 RATE = 0.01
@@ -70,7 +71,7 @@ def theirs(benchmark: Any, name: str, settings: dict[str, Any]) -> None:
 def measure() -> Iterator[Comparison]:
     whole = features()
     for data in (tenth(whole), whole):
-        stream = ClassStream(data, experiences=25)
+        stream = ClassStream(data, ClassIncremental(experiences=25))
         benchmark = stream_benchmark(stream, 0)  # built outside Avalanche's time
         for name, settings, peer, peer_settings in PAIRS:
             yield Comparison(

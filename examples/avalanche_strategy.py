@@ -3,16 +3,13 @@
 Run: kenyon run kenyon/SplitDigits-v0 avalanche_strategy.py:AsymmetricReplay
 """
 
-from dataclasses import dataclass
-
 from avalanche.training import ER_ACE
 
 from kenyon.baselines.avalanche import AvalancheAgent
 
 
-@dataclass(kw_only=True, eq=False)
 class AsymmetricReplay(AvalancheAgent):
-    """Each field is a setting, beside the adapter's own: model, learning_rate, batch_size and epochs."""
+    """Each annotated attribute is a setting, beside the adapter's own, such as model and epochs."""
 
     learning_rate: float = 0.3
     buffer_size: int = 200

@@ -24,7 +24,7 @@ def model(request, networks):
 
 
 @pytest.fixture
-def build(build):
+def plain(build):
     """Avalanche takes the features as they come, and makes the passes that it is told to."""
     return lambda name, **settings: build(name, **{"epochs": 1, "standardise": False} | settings)
 
@@ -57,38 +57,38 @@ def assert_same_weights(agent, peer):
     torch.testing.assert_close(weights(agent.network), weights(peer.model), atol=2e-5, rtol=1e-4)
 
 
-def assert_not_finetuning(agent, build, digits, experiences):
-    plain = build("finetune", model=agent.model, learning_rate=RATE, batch_size=agent.batch_size)
+def assert_not_finetuning(agent, plain, digits, experiences):
+    finetune = plain("finetune", model=agent.model, learning_rate=RATE, batch_size=agent.batch_size)
     for experience in list(digits.experiences(0))[:experiences]:
-        plain.learn(experience)
-    assert (weights(plain.network) - weights(agent.network)).abs().max() > 1e-2
+        finetune.learn(experience)
+    assert (weights(finetune.network) - weights(agent.network)).abs().max() > 1e-2
 
 
-def test_finetune(build, model, digits, benchmark):
-    agent = build("finetune", model=model, learning_rate=RATE)
+def test_finetune(plain, model, digits, benchmark):
+    agent = plain("finetune", model=model, learning_rate=RATE)
     peer = peer_of(agent, "Naive")
     train_both(agent, peer, digits, benchmark, 5)
     assert_same_weights(agent, peer)
 
 
-def test_ewc_with_one_merged_penalty_equals_separate_ones(build, model, digits, benchmark):
+def test_ewc_with_one_merged_penalty_equals_separate_ones(plain, model, digits, benchmark):
     # Avalanche squares each batch's gradient, which is the Fisher information only for batches of one.
-    agent = build("ewc", model=model, learning_rate=RATE, batch_size=1, strength=20)
+    agent = plain("ewc", model=model, learning_rate=RATE, batch_size=1, strength=20)
     peer = peer_of(agent, "EWC", ewc_lambda=10)
     train_both(agent, peer, digits, benchmark, 3)
     assert_same_weights(agent, peer)
-    assert_not_finetuning(agent, build, digits, 3)
+    assert_not_finetuning(agent, plain, digits, 3)
 
 
-def test_lwf(build, model, digits, benchmark):
-    agent = build("lwf", model=model, learning_rate=RATE, strength=20, temperature=2)
+def test_lwf(plain, model, digits, benchmark):
+    agent = plain("lwf", model=model, learning_rate=RATE, strength=20, temperature=2)
     peer = peer_of(agent, "LwF", alpha=20, temperature=2)
     train_both(agent, peer, digits, benchmark, 5)
     assert_same_weights(agent, peer)
-    assert_not_finetuning(agent, build, digits, 5)
+    assert_not_finetuning(agent, plain, digits, 5)
 
 
-def test_si(build, model, digits, benchmark, monkeypatch):
+def test_si(plain, model, digits, benchmark, monkeypatch):
     # On a CPU, Avalanche's snapshots alias the live weights, so its importances stay zero. Make them copies.
     def snapshot(module, target, excluded):
         for name, parameter in module.named_parameters():
@@ -98,20 +98,20 @@ def test_si(build, model, digits, benchmark, monkeypatch):
     monkeypatch.setattr(plugin, "extract_weights", staticmethod(snapshot))
     # The large damping keeps importances under Avalanche's cap. From the third experience it differs from
     # the paper by crediting the penalty's own gradient.
-    agent = build("si", model=model, learning_rate=RATE, strength=5e4, damping=1e3)
+    agent = plain("si", model=model, learning_rate=RATE, strength=5e4, damping=1e3)
     peer = peer_of(agent, "SynapticIntelligence", si_lambda=5e4, eps=1e3)
     train_both(agent, peer, digits, benchmark, 2)
     assert_same_weights(agent, peer)
-    assert_not_finetuning(agent, build, digits, 2)
+    assert_not_finetuning(agent, plain, digits, 2)
 
 
 @pytest.mark.parametrize("name", ["replay", "der", "er-ace", "agem"])
-def test_rehearsal_given_the_same_buffer(name, build, model, digits, benchmark):
+def test_rehearsal_given_the_same_buffer(name, plain, model, digits, benchmark):
     """Both replay their whole buffer at every step of the second experience, so no draw is random."""
     stored = list(digits.experiences(0))[: 2 if name == "er-ace" else 1]
     x, y = map(np.concatenate, zip(*(next(each.batches(len(each))) for each in stored), strict=True))
     settings = {"alpha": 0.03, "beta": 0.7} if name == "der" else {}
-    agent = build(name, model=model, learning_rate=RATE, replay_size=len(y), **settings)
+    agent = plain(name, model=model, learning_rate=RATE, replay_size=len(y), **settings)
     if name == "der":
         settings["alpha"] *= 10  # Avalanche averages the squared distance over the ten logits
     if name == "replay":

@@ -57,13 +57,20 @@ def test_the_adapter_changes_nothing_that_a_strategy_learns(strategy, digits):
 
 @pytest.mark.parametrize(
     ("name", "epochs", "passes"),
-    [("naive", 1, 1), ("naive", 3, 3), ("naive", None, 6), ("ewc", 1, 2), ("replay", 1, 1)],
+    [("naive", 1, 1), ("naive", 3, 3), ("ewc", 1, 2), ("replay", 1, 1)],
 )
 def test_passes_are_those_the_strategy_made(name, epochs, passes, build, digits):
     agent, drawn = build(f"avalanche-{name}", epochs=epochs), Counter()
     for experience in digits.experiences(0, drawn=drawn):
         agent.learn(experience)
     assert drawn.total() == passes * sum(digits.train_sizes)
+
+
+def test_a_small_experience_gets_the_passes_that_our_own_methods_get(build, digits):
+    drawn = {name: Counter() for name in ("avalanche-naive", "finetune")}
+    for name, counter in drawn.items():
+        build(name).learn(next(digits.experiences(0, drawn=counter)))
+    assert drawn["avalanche-naive"] == drawn["finetune"] == {0: 5 * digits.train_sizes[0]}
 
 
 def icarl(model, criterion, optimizer, **common):

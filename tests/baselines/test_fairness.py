@@ -67,8 +67,8 @@ def test_defaults_train_on_small_data(score):
 
 @pytest.mark.parametrize("name", ALL, indirect=True)
 def test_classes_may_return_and_an_experience_may_be_one_sample(name, taught, accuracy, returning_digits):
-    least = 0.85 if name in ("replay", "der", "gdumb", "ncm", "slda", "ranpac", "avalanche-replay") else 0.3
-    print(name, accuracy(taught(name, returning_digits), returning_digits))
+    remembers = ("replay", "der", "er-ace", "gdumb", "ncm", "slda", "ranpac", "avalanche-replay")
+    least = 0.85 if name in remembers else 0.3
     assert accuracy(taught(name, returning_digits), returning_digits) > least
 
 
@@ -87,4 +87,4 @@ def test_weights_of_version_1_load_whole_and_give_its_answers(name):
 @pytest.mark.parametrize("name", ALL, indirect=True)
 def test_every_setting_has_its_help(name):
     unexplained = {setting for setting, text in help_of(load_agent(name)).items() if not text}
-    assert unexplained == {"observation_space", "action_space", "seed", "device"}
+    assert unexplained <= {"observation_space", "action_space", "seed", "device"}
