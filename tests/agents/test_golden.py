@@ -99,7 +99,7 @@ def record(name, cls=None):
         settings = {key: value for key, value in (SMALL | {"wiring": folder}).items() if key in defaults}
         run = {"classes": class_run, "scenes": scene_run}[BUILT_IN[name].task]
         steps = run(lambda *both_spaces: cls(*both_spaces, seed=0, **settings))
-        arrays = getattr(next(steps), "state_dict", dict)
+        arrays = getattr(next(steps), "state_dict", None) or dict
         before = arrays()
         figures = {f"accuracy {index}": accuracy for index, accuracy in enumerate(steps)}
     for key, array in arrays().items():
