@@ -185,6 +185,7 @@ def _heatmap(panel: Axes, values: np.ndarray, title: str, **placement: Any) -> N
     limit = _colour_limit(values)
     image = panel.imshow(values, cmap="RdBu_r", vmin=-limit, vmax=limit, **_CELLS, **placement)
     panel.set_title(title, fontsize=10)
+    panel.locator_params(integer=True)
     panel.figure.colorbar(image, ax=panel, pad=0.01)
 
 
