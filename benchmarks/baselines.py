@@ -12,7 +12,6 @@ from avalanche.evaluation.metrics import accuracy_metrics
 from timing import REAL_DATA, Comparison, best_seconds
 
 from kenyon.agents.registry import load_agent
-from kenyon.baselines.models import linear_head
 from kenyon.data.datasets import Dataset, load_dataset
 from kenyon.envs.classes.avalanche import stream_benchmark
 from kenyon.envs.classes.scenarios import ClassIncremental
@@ -38,21 +37,20 @@ def features() -> Dataset:
 
 
 def tenth(data: Dataset) -> Dataset:
-    return Dataset(
-        data.train_x[::10], data.train_y[::10], data.test_x[::10], data.test_y[::10], data.classes, "tenth"
-    )
+    arrays = (data.train_x, data.train_y, data.test_x, data.test_y)
+    return Dataset(*(array[::10].copy() for array in arrays), data.classes, "tenth")
 
 
-def ours(stream: ClassStream, name: str, settings: dict[str, Any]) -> None:
+def ours(stream: ClassStream, agent_class: type, settings: dict[str, Any]) -> None:
     spaces = stream.observation_space, stream.action_space
-    agent = load_agent(name)(*spaces, seed=0, learning_rate=RATE, epochs=1, **settings)
+    agent = agent_class(*spaces, seed=0, learning_rate=RATE, epochs=1, **settings)
     for experience in stream.experiences(0):
         agent.learn(experience)
         stream.test(lambda x: agent.act(x, None)[0], experience.index + 1)
 
 
 def theirs(benchmark: Any, name: str, settings: dict[str, Any]) -> None:
-    model = linear_head(benchmark.observation_space.shape, benchmark.n_classes)
+    model = torch.nn.Linear(*benchmark.observation_space.shape, benchmark.n_classes)
     with warnings.catch_warnings(record=True):
         strategy = getattr(training, name)(
             model=model,
@@ -77,6 +75,6 @@ def measure() -> Iterator[Comparison]:
             yield Comparison(
                 f"{name}, 25 experiences of {len(data.train_y):,} samples in all",
                 f"Avalanche {peer}",
-                best_seconds(partial(ours, stream, name, settings)),
+                best_seconds(partial(ours, stream, load_agent(name), settings)),
                 best_seconds(partial(theirs, benchmark, peer, peer_settings), repeat=2),
             )
