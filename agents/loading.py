@@ -31,7 +31,6 @@ class Sources:
     @contextmanager
     def importing(self) -> Iterator[None]:
         """Inside, imports get fresh modules made from these texts. None of them is left behind."""
-        self.planned = set(self.texts)
         search_path, self._displaced = list(sys.path), dict[str, ModuleType]()
         sys.meta_path.insert(0, self)
         self._displace(list(self.paths))
@@ -142,11 +141,6 @@ def user_modules() -> dict[str, Path]:
         and not file.startswith(_library_folders())
         and name.partition(".")[0] != "kenyon"
     }
-
-
-def planned_files() -> set[Path]:
-    """Those that were read before the current `importing` block began, and so are not read again."""
-    return {path for sources in _sources_in_use() for path in sources.planned}
 
 
 def is_library(package: str) -> bool:

@@ -36,7 +36,7 @@ class StreamEnv(gym.Env[np.ndarray, Any]):
         self.render_mode = checked_render_mode(render_mode)
         self.metadata = dict(self.metadata)  # Gymnasium's vector environments write into it
 
-    @property  # type: ignore[override]
+    @property
     def spec(self) -> EnvSpec | None:
         return self._spec
 

@@ -52,7 +52,7 @@ def check_agent(
 def _envs_for(tasks: Any) -> list[str]:
     if not tasks:
         return list(QUICK_ENVS)
-    known, first = environments(), {}
+    known, first = environments(), dict[str, str]()
     for env_id in [*QUICK_ENVS, *known]:
         first.setdefault(protocol_of(known[env_id]).name, env_id)
     if not (found := [env_id for task, env_id in first.items() if task in tasks]):

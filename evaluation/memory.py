@@ -31,7 +31,7 @@ LONGEST_NAME = 64
 
 # These lead to the whole interpreter, not to anything that an agent learned.
 _DEAD_ENDS = (ModuleType, CodeType, FrameType, logging.Logger, io.TextIOBase, threading.Thread, np.dtype)
-_BUFFERS = (bytes, bytearray, array.array, mmap.mmap, ctypes.Array)
+_BUFFERS: Any = (bytes, bytearray, array.array, mmap.mmap, ctypes.Array)
 # Their compiled objects hold nothing beyond the arrays and tensors that are counted anyway.
 _TRANSPARENT = ("numpy", "torch", "pandas")
 _IMMUTABLE_TYPE = 1 << 8  # the flag of most classes that are written in C
@@ -213,7 +213,7 @@ class Weighing:
 
 
 @lru_cache(maxsize=4096)
-def _is_compiled(cls: type) -> bool:
+def _is_compiled(cls: Any) -> bool:
     """Whether its instances are laid out by compiled code that can hold memory out of Python's sight."""
     for base in cls.__mro__:
         package, name = str(base.__module__).partition(".")[0], base.__name__

@@ -59,7 +59,8 @@ def scenario_class(scenario: type[Scenario] | Callable[..., Any] | None) -> type
         return ClassIncremental
     if isinstance(scenario, type) and issubclass(scenario, Scenario):
         return scenario
-    if not callable(function := scenario):
+    function: Any = scenario
+    if not callable(function):
         raise UserError(f"A scenario is a function of (labels, rng) or a Scenario class, not {scenario!r}.")
 
     class Function(Scenario):

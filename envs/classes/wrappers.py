@@ -29,7 +29,7 @@ def wrappers_around(env: Any) -> list[Any]:
 
 def through(wrappers: list[Any]) -> Callable[[np.ndarray], np.ndarray]:
     """What the wrappers make of a batch. Copies do the work, so no running mean learns from a test."""
-    copies = []
+    copies: list[Any] = []
     for wrapper in wrappers:
         if isinstance(wrapper, gym.ObservationWrapper | VectorObservationWrapper):
             copies.append(copy.deepcopy(wrapper, {id(wrapper.env): wrapper.env}))

@@ -41,9 +41,10 @@ class SceneTask:
 
             self.source = sources[0]
             self.dataset = data = self.source.load(data_set, default_backbone, device)
-            held_out = self.source.split == "validation"
-            images = [data.train_x[rows] for rows in validation_split(data)] if held_out else None
-            train, test = _project(*(images or (data.train_x, data.test_x)), size=self.shape.frame_size)
+            train, test = data.train_x, data.test_x
+            if self.source.split == "validation":
+                train, test = (train[rows] for rows in validation_split(data))
+            train, test = _project(train, test, self.shape.frame_size)
             self.train, self.test = replace(self.train, pictures=train), replace(self.test, pictures=test)
 
     @staticmethod

@@ -32,6 +32,9 @@ OPENING_STAGES = 2
 class Checkpoint(typing.Protocol):
     """Progress within one seed: JSON values and arrays, replaced as one."""
 
+    @property
+    def files_in_use(self) -> Callable[[], dict[str, str | None]]: ...
+
     def save(self, progress: dict[str, Any], arrays: Arrays) -> None: ...
 
     def load(self) -> tuple[dict[str, Any], Arrays] | None: ...
@@ -42,6 +45,14 @@ class Checkpoint(typing.Protocol):
 
 class ReplayOver(BaseException):
     """Ends a run that was started only to compare its opening. No agent's `except Exception` catches it."""
+
+
+def seed_globals(seed: int) -> None:
+    """Seed Python's, NumPy's and, if it is in use, torch's global generator."""
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
 
 
 class Trial:
@@ -81,10 +92,7 @@ class Trial:
         """Seed the global generators for a stage, so that a resumed run draws what an unbroken one does."""
         sequence = np.random.SeedSequence([self.seed, stage or 0, 1])
         self.global_seed = self.seed if stage is None else int(sequence.generate_state(1)[0])
-        random.seed(self.global_seed)
-        np.random.seed(self.global_seed)  # noqa: NPY002
-        if torch := sys.modules.get("torch"):
-            torch.manual_seed(self.global_seed)
+        seed_globals(self.global_seed)
 
     def weigh(self, holder: Any) -> Weighing:
         """Weigh the agent, or its state. The entry has the peak."""

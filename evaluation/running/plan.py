@@ -18,7 +18,7 @@ from kenyon.agents.registry import BUILT_IN, agent_name, load_agent, target_of
 from kenyon.envs import DEFAULT_BACKBONE, UserError, catalogue
 from kenyon.envs.catalogue import Environment, find_env
 from kenyon.evaluation.protocols.protocol import Protocol, protocol_of
-from kenyon.evaluation.running.identity import as_json, code_label, digest_of, in_full
+from kenyon.evaluation.running.identity import as_json, code_label, digest_of, file_digest, in_full
 from kenyon.leaderboard.schema import MAX_SEEDS, Agent, Env, ProtocolInfo, Reference
 
 DEFAULT_SEEDS = 5
@@ -41,6 +41,7 @@ class AgentPlan:
     target: str | type
     settings: dict[str, Any]  # as they were given
     sources: Sources
+    inherited: dict[str, str | None]  # digests of the user's modules that the caller had imported
     key: str
     is_built_in: bool  # with no setting that brings in other code, so that the key tells all of it
     unranked: str | None
@@ -157,6 +158,9 @@ def _plan_agent(request: Request, environment: Environment) -> AgentPlan:
         key = digest_of(repr((name, program, in_full(values), in_full(given), params, in_full(texts))))
 
     built_in = BUILT_IN.get(name)
+    inherited = {
+        str(file): file_digest(file) for module, file in user_modules().items() if module != "__main__"
+    }
     version, doc = getattr(cls, "version", None), inspect.cleandoc(cls.__doc__ or "")
     label = Agent(
         name=name,
@@ -175,7 +179,14 @@ def _plan_agent(request: Request, environment: Environment) -> AgentPlan:
     )
     is_built_in = bool(built_in) and plain and not any(map(names_code, settings.values()))
     return AgentPlan(
-        label, target, dict(request.agent_params), sources, key, is_built_in, getattr(cls, "unranked", None)
+        label,
+        target,
+        dict(request.agent_params),
+        sources,
+        inherited,
+        key,
+        is_built_in,
+        getattr(cls, "unranked", None),
     )
 
 

@@ -25,6 +25,7 @@ from kenyon.evaluation.running.seed import Job
 
 DIED = "Its process died: it crashed, was killed or ran out of memory."
 SECONDS_BETWEEN_REPORTS = 0.25
+_STARTING = threading.Lock()  # Dask starts children from several threads
 
 Finished = Generator[tuple[int, Any], None, None]
 
@@ -86,15 +87,7 @@ class _Child:
 
             context, work = get_context("loky"), (cloudpickle.dumps(job), OpenProtocol())
         self._process = context.Process(target=_serve, args=(theirs, os.getpid(), *work))
-        current = multiprocessing.current_process()
-        was_daemon, current.daemon = current.daemon, False  # as a pool's or Dask's worker is
-        # From a new thread, since OpenMP hangs in the fork of a thread that has used it.
-        with (
-            warnings.catch_warnings(action="ignore", category=DeprecationWarning),
-            ThreadPoolExecutor(1) as pool,
-        ):
-            pool.submit(self._process.start).result()
-        current.daemon = was_daemon
+        _start(self._process)
         theirs.close()
 
     def receive(self) -> tuple[str, Any]:
@@ -124,6 +117,17 @@ class _Child:
         self.connection.close()
 
 
+def _start(process: Any) -> None:
+    current = multiprocessing.current_process()
+    with _STARTING, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        was_daemon, current.daemon = current.daemon, False  # a pool's or Dask's worker may have no children
+        try:
+            with ThreadPoolExecutor(1) as pool:  # OpenMP hangs in the fork of a thread that has used it
+                pool.submit(process.start).result()
+        finally:
+            current.daemon = was_daemon
+
+
 def _can_fork(job: Job) -> bool:
     """A fork takes milliseconds, and a new interpreter seconds. But some runtimes do not survive one."""
     torch = sys.modules.get("torch")
@@ -151,6 +155,8 @@ class _Forwarded(io.TextIOBase):
 
 
 def _serve(connection: Connection, parent: int, job: Any, opened: OpenProtocol) -> None:
+    if _STARTING.locked():  # by the parent, as it forked; an agent may evaluate in its turn
+        _STARTING.release()
     lock, own_pid = threading.Lock(), os.getpid()
 
     def send(kind: str, content: Any) -> None:

@@ -229,9 +229,7 @@ def _take_saved(result: Result, options: Options) -> dict[int, Evidence]:
             result.seeds[seed] = done
         if found := done or saved.interrupted(seed):
             evidence[seed] = found
-    if not plan.is_built_in and not all(
-        found.opening and found.files_are_unchanged() for found in evidence.values()
-    ):
+    if not all(found.opening and found.files_are_unchanged() for found in evidence.values()):
         saved.forget(UNFINISHED, FINISHED)
         result.seeds.clear()
         return {}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,6 @@ from typing import Any
 import safetensors.numpy
 from pydantic import BaseModel, ValidationError
 
-from kenyon.agents.loading import planned_files, user_modules
 from kenyon.envs import write_atomically
 from kenyon.evaluation.protocols.trial import Arrays
 from kenyon.evaluation.running.identity import digest_of, file_digest
@@ -39,20 +39,16 @@ class SeedResult(Evidence):
     has_weights: bool = False
 
 
-def files_in_use() -> dict[str, str | None]:
-    """The user's modules that the run key may not hold: those that were loaded late, or before the run."""
-    return {str(path): file_digest(path) for path in set(user_modules().values()) - planned_files()}
-
-
 @dataclass(frozen=True)
 class FileCheckpoint:
     """Progress within a seed as one file. With no path, nothing is kept."""
 
     path: Path | None
+    files_in_use: Callable[[], dict[str, str | None]] = dict
 
     def save(self, progress: dict[str, Any], arrays: Arrays) -> None:
         if self.path:
-            header = json.dumps(progress | {"files": files_in_use()}).encode()
+            header = json.dumps(progress | {"files": self.files_in_use()}).encode()
             _write_sealed(self.path, header + b"\n" + safetensors.numpy.save(arrays))
 
     def load(self) -> tuple[dict[str, Any], Arrays] | None:

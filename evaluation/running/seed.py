@@ -5,8 +5,9 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
@@ -15,15 +16,16 @@ import safetensors.numpy
 from threadpoolctl import threadpool_limits
 
 from kenyon.agents.interface import build_agent, checked_settings
+from kenyon.agents.loading import user_modules
 from kenyon.agents.registry import load_agent
 from kenyon.envs import UserError
 from kenyon.evaluation.measuring.optional_methods import summary_of, weights_of
 from kenyon.evaluation.protocols.protocol import Outcome, Protocol
-from kenyon.evaluation.protocols.trial import ReplayOver, Trial
+from kenyon.evaluation.protocols.trial import ReplayOver, Trial, seed_globals
 from kenyon.evaluation.running.command import command_of
-from kenyon.evaluation.running.identity import hardware, installation, versions
+from kenyon.evaluation.running.identity import digest_of, file_digest, hardware, installation, versions
 from kenyon.evaluation.running.plan import OpenProtocol, Plan
-from kenyon.evaluation.running.saved import FileCheckpoint, SeedResult, files_in_use
+from kenyon.evaluation.running.saved import FileCheckpoint, SeedResult
 from kenyon.leaderboard.schema import Provenance
 
 Report = Callable[[float, str], None]
@@ -62,7 +64,7 @@ class Job:
     @contextmanager
     def trial(self, report: Report) -> Iterator[Trial]:
         """Only for a process of the job's own: it seeds the global generators and limits the threads."""
-        agent = self.plan.agent
+        agent, planned = self.plan.agent, set(self.plan.agent.sources.texts)
 
         def build(observation_space: Any, action_space: Any) -> Any:
             spaces = observation_space, action_space
@@ -72,17 +74,25 @@ class Job:
             torch.set_num_threads(self.threads)
             torch.manual_seed(trial.global_seed if trial else self.seed)
 
+        def files_in_use() -> dict[str, str | None]:
+            """The user's modules that the run key does not hold, each as it was when it was loaded."""
+            loaded = {path for name, path in user_modules().items() if name != "__main__"} - planned
+            texts = agent.sources.texts
+            late = {
+                str(path): digest_of(texts[path]) if path in texts else file_digest(path) for path in loaded
+            }
+            return {} if self.plan.is_built_in else late | agent.inherited
+
         # Sums depend on how threads share them, so the count is fixed, for libraries that load later too.
         os.environ |= {f"{name}_NUM_THREADS": str(self.threads) for name in ("OMP", "OPENBLAS", "MKL")}
         trial: Trial | None = None
         with agent.sources.importing(), _once_torch_is_there(prepare_torch):
-            Trial(
-                self.seed, build, self.checkpoint, report
-            )  # seeds whatever the agent's files draw on import
+            seed_globals(self.seed)  # for whatever the agent's files draw as they load
             cls = load_agent(agent.target)
             settings = checked_settings(cls, agent.settings)
             threadpool_limits(self.threads)
-            yield (trial := Trial(self.seed, build, self.checkpoint, report, self.replayed_stages))
+            checkpoint = replace(self.checkpoint, files_in_use=files_in_use)
+            yield (trial := Trial(self.seed, build, checkpoint, report, self.replayed_stages))
 
     def _result(self, protocol: Protocol, trial: Trial, outcome: Outcome) -> SeedResult:
         if not trial.memory and "memory_bytes" not in (metric.name for metric in protocol.metrics):
@@ -109,13 +119,23 @@ class Job:
             cpu_seconds=trial.cpu_seconds,
             provenance=provenance,
         )
-        evidence = {"opening": trial.opening, "files": files_in_use(), "installation": installation()}
-        return SeedResult(metrics=metrics, run=run, unranked=trial.unranked, **evidence)  # type: ignore[arg-type]
+        return SeedResult(
+            metrics=metrics,
+            run=run,
+            unranked=trial.unranked,
+            opening=trial.opening,
+            files=trial.checkpoint.files_in_use(),
+            installation=installation(),
+        )
 
 
 @contextmanager
 def _once_torch_is_there(prepare: Callable[[Any], None]) -> Iterator[None]:
     """Importing torch takes seconds, so it is left to the agents that use it, however late they do."""
+
+    def run_and_prepare(run: Callable[[Any], None], torch: Any) -> None:
+        run(torch)
+        prepare(torch)
 
     class Finder:
         def find_spec(
@@ -123,8 +143,7 @@ def _once_torch_is_there(prepare: Callable[[Any], None]) -> Iterator[None]:
         ) -> ModuleSpec | None:
             spec: Any = PathFinder.find_spec(name, path) if name == "torch" else None
             if spec:
-                run = spec.loader.exec_module
-                spec.loader.exec_module = lambda module: (run(module), prepare(module))
+                spec.loader.exec_module = partial(run_and_prepare, spec.loader.exec_module)
             return spec
 
     if torch := sys.modules.get("torch"):

@@ -1,9 +1,8 @@
 import pytest
 
-import kenyon
 from kenyon.agents.interface import settings_of
 from kenyon.agents.registry import load_agent
-from kenyon.analysis.suites import named_suites, report_of
+from kenyon.analysis.suites import named_suites
 from kenyon.evaluation.suite import read_suite
 
 DIGITS = "kenyon/SplitDigits-v0"

@@ -1,6 +1,7 @@
 """Nothing is lost, and nothing stale is reused."""
 
 import errno
+import importlib
 import os
 import signal
 import subprocess
@@ -111,6 +112,21 @@ def test_a_late_module_that_is_edited_between_seeds_makes_no_entry(agent_file, e
     (tmp_path / "fault").write_text("(folder / 'late_rule.py').write_text('RATE = 2')")
     with pytest.raises(kenyon.UserError, match="different code"):
         evaluate(agent_file(LOGGING + "        if experience.index == 4: import late_rule"), 2)
+
+
+@pytest.mark.parametrize("built_in", [True, False])
+def test_editing_a_module_that_the_caller_has_loaded_spoils_no_run(
+    built_in, agent_file, evaluate, tmp_path, monkeypatch
+):
+    (tmp_path / "callers_own.py").write_text("N = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("callers_own")
+    (tmp_path / "fault").write_text("(folder / 'callers_own.py').write_text('N = 2')")
+    agent = "ncm" if built_in else agent_file(LOGGING)
+    first = evaluate(agent, 2, out=tmp_path / "out")
+    (tmp_path / "callers_own.py").write_text("N = 3")
+    assert (evaluate(agent, 3, out=tmp_path / "out", reuse=True).runs[:2] == first.runs) == built_in
+    del sys.modules["callers_own"]
 
 
 def test_finished_seeds_are_reused_on_request(agent_file, evaluate, learned, figures, tmp_path):
