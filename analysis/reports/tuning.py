@@ -1,6 +1,7 @@
 """The report of a tuning suite: a row for each agent, with every candidate's validation accuracy."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 import pandas as pd
 
@@ -29,7 +30,7 @@ def report(suite: SuiteEntries) -> Report:
     yield "candidates", pd.DataFrame(rows)
 
 
-def _alternatives(candidates: list[Entry], best: dict[str, object]) -> str:
+def _alternatives(candidates: list[Entry], best: Mapping[str, object]) -> str:
     """Such as "rate 0.1 (0.412), 1 (0.380); rate/ridge 1/10 (0.201)"."""
     groups = defaultdict(list)
     for entry in candidates:

@@ -36,10 +36,8 @@ def tables_and_figures(name: str, entries: list[Any]) -> list[tuple[str, Any]]:
     """Each part of a suite's report with its name, from a list that includes its entries."""
     from kenyon.analysis.reports.lookup import SuiteEntries
 
-    suite, report = (
-        SuiteEntries(name, entries),
-        pkgutil.resolve_name(f"kenyon.analysis.reports.{_REPORTS[name]}"),
-    )
+    suite = SuiteEntries(name, entries)
+    report = pkgutil.resolve_name(f"kenyon.analysis.reports.{_REPORTS[name]}")
     return [*report(suite), *suite.overrides()]
 
 

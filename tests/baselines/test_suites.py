@@ -1,19 +1,18 @@
+from collections import defaultdict
+
 import pytest
 
-import kenyon
-from kenyon.agents.interface import settings_of
 from kenyon.agents.registry import load_agent
-from kenyon.analysis.suites import named_suites, report_of
-from kenyon.evaluation.suite import read_suite
-
-DIGITS = "kenyon/SplitDigits-v0"
+from kenyon.analysis.reports.lookup import requests_of
 
 
-def test_tuning_stays_on_validation_and_its_grids_hold_the_defaults():
+def test_each_baseline_has_as_many_candidates_on_validation_and_one_is_its_default():
     pytest.importorskip("avalanche")
-    for run in read_suite(named_suites()["classes-tuning"]).run:
-        assert run.env_set == {"split": "validation"}
-        assert run.size() <= 9 * len(run.agent)
-        for agent in run.agent:
-            settings = settings_of(load_agent(agent))
-            assert all(settings[name].default in values for name, values in run.grid.items())
+    is_default = defaultdict(list)
+    for request in requests_of("classes-tuning").values():
+        assert request.env_params == {"split": "validation"}
+        tried = {name: value for name, value in request.agent_params.items() if name != "restrict_loss"}
+        is_default[request.agent].append(tried.items() <= load_agent(request.agent).defaults().items())
+    assert len(is_default) > 10
+    for agent, candidates in is_default.items():
+        assert (len(candidates), sum(candidates)) == (3 if agent == "ncm" else 6, 1), agent
