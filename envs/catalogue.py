@@ -1,10 +1,11 @@
 """The catalogue of environments. Ours and a plug-in's enter it through `register_env`."""
 
 import os
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ class Environment:
 
 
 _environments: dict[str, Environment] = {}
-_unloaded_plugins: list[EntryPoint] = []
+_unloaded_plugins: list[Any] = []
 BUILT_IN: set[str] = set()
 
 
@@ -97,8 +98,11 @@ def register_env(
 def find_plugins() -> None:
     """Run the entry points of installed packages. What is registered before this call is built in."""
     BUILT_IN.update(_environments)
-    _unloaded_plugins.extend(entry_points(group=PLUGIN_GROUP))
-    _load_plugins()
+    if any(map(_mentions_plugins, sys.path)):
+        from importlib.metadata import entry_points
+
+        _unloaded_plugins.extend(entry_points(group=PLUGIN_GROUP))
+        _load_plugins()
 
 
 def environments() -> dict[str, Environment]:
@@ -119,6 +123,17 @@ def find_env(name: str) -> Environment:
     if env_id not in _environments and env_id not in environments():
         raise unknown_name("environment", env_id, _environments)
     return _environments[env_id]
+
+
+def _mentions_plugins(folder: str) -> bool:
+    """A quick look, because importlib.metadata would add a fifth to the time of a first `gym.make`."""
+    with suppress(OSError):
+        for name in os.listdir(folder or "."):  # noqa: PTH208
+            if name.endswith("-info"):
+                with suppress(OSError), open(f"{folder or '.'}/{name}/entry_points.txt", "rb") as file:  # noqa: PTH123
+                    if PLUGIN_GROUP.encode() in file.read():
+                        return True
+    return False
 
 
 def _load_plugins() -> dict[str, BaseException]:

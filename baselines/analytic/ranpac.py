@@ -91,8 +91,9 @@ class RanPAC(ClosedForm):
         return regression.dual_solution(self.expand(self.x), self.y, self.classes, ridge)
 
     def _allocate(self, samples: int, with_gram: bool) -> None:
-        self.x, self.y = np.zeros((samples, self.inputs), np.float32), np.zeros(samples, np.int64)
-        self.gram = np.zeros(regression.packed_size(self.units) if with_gram else 0, np.float32)
+        self.x: np.ndarray = np.zeros((samples, self.inputs), np.float32)
+        self.y: np.ndarray = np.zeros(samples, np.int64)
+        self.gram: np.ndarray = np.zeros(regression.packed_size(self.units) if with_gram else 0, np.float32)
 
     def _start_gram(self) -> None:
         kept = self.x
