@@ -44,6 +44,11 @@ class RanPAC(ClosedForm):
         self.chosen_ridge = self.ridges[1:2].copy()
         self._allocate(samples=0, with_gram=False)
 
+    def _allocate(self, samples: int, with_gram: bool) -> None:
+        self.x = np.zeros((samples, self.inputs), np.float32)
+        self.y = np.zeros(samples, np.int64)
+        self.gram = np.zeros(regression.packed_size(self.units) if with_gram else 0, np.float32)
+
     def expand(self, x: np.ndarray) -> np.ndarray:
         hidden = x @ self.projection
         return np.maximum(hidden, 0, out=hidden)
@@ -89,11 +94,6 @@ class RanPAC(ClosedForm):
         if self.gram.size:
             return regression.primal_solution(self.gram, self.class_sums, 0 if self.ridge else ridge)
         return regression.dual_solution(self.expand(self.x), self.y, self.classes, ridge)
-
-    def _allocate(self, samples: int, with_gram: bool) -> None:
-        self.x: np.ndarray = np.zeros((samples, self.inputs), np.float32)
-        self.y: np.ndarray = np.zeros(samples, np.int64)
-        self.gram: np.ndarray = np.zeros(regression.packed_size(self.units) if with_gram else 0, np.float32)
 
     def _start_gram(self) -> None:
         kept = self.x
