@@ -1,5 +1,7 @@
 """The nearest class mean."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from kenyon.baselines.analytic.closed_form import ClosedForm, one_hot
@@ -10,7 +12,7 @@ class NCM(ClosedForm):
 
     display_name = "Nearest class mean"
     reference = "Mensink et al. (2013), Distance-based image classification"
-    saved = ("means", "counts")
+    saved: ClassVar[tuple[str, ...]] = ("means", "counts")
 
     def __post_init__(self) -> None:
         super().__post_init__()

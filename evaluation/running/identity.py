@@ -1,6 +1,7 @@
 """What identifies a run: labels for people, and a key that stays on this machine."""
 
 import hashlib
+import importlib
 import math
 import os
 import platform
@@ -17,12 +18,11 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-import kenyon
 from kenyon.agents.loading import names_code
 
 LONGEST_DESCRIPTION = 500
 _PACKAGES = ("kenyon", "gymnasium", "numpy", "scipy", "numba", "torch")
-_FOLDERS = ("data", "envs", "agents", "baselines", "evaluation")
+_FOLDERS = ("data", "envs", "agents", "baselines", "evaluation", "leaderboard")
 
 
 def as_json(value: Any) -> Any:
@@ -96,7 +96,7 @@ def hardware(device: str) -> str:
 @cache
 def installation() -> str:
     """kenyon's own code and every library's version, as they were when this process first asked."""
-    folders = [Path(__import__(f"{kenyon.__name__}.{name}", fromlist="_").__path__[0]) for name in _FOLDERS]
+    folders = [Path(importlib.import_module(f"kenyon.{name}").__path__[0]) for name in _FOLDERS]
     own = sorted(file for folder in folders for file in folder.rglob("*.py"))
     libraries = {
         record.name
