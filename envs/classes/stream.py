@@ -221,6 +221,7 @@ class ClassTask:
         return [DataSettings, OrderSettings, scenario_class(scenario)]
 
     def stream(self, seed: int = 0) -> ClassStream:
+        OrderSettings.checked({"order_seed": seed})
         return ClassStream(
             self.dataset,
             self.scenario,
