@@ -18,7 +18,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -152,7 +152,7 @@ class Weighing:
             return [*item.parameters(), *item.buffers()]
         elif str(type(item).__module__).startswith("numba.typed"):
             return item.items() if hasattr(item, "items") else item
-        elif _is_compiled(type(item)) and not hasattr(item, "__name__"):  # a compiled function has a name
+        elif _is_compiled(item) and not hasattr(item, "__name__"):  # a compiled function has a name
             return self._open_compiled(item)
         elif not isinstance(item, _DEAD_ENDS) and not str(type(item).__module__).startswith("numba."):
             return gc.get_referents(item)
@@ -177,7 +177,7 @@ class Weighing:
         if values.size:
             self._spans.append((*np.lib.array_utils.byte_bounds(values), self._name))
             self._arrays.append(values)
-        return [] if _is_compiled(type(getattr(values.base, "obj", values.base))) else [values.base]
+        return [] if _is_compiled(getattr(values.base, "obj", values.base)) else [values.base]
 
     def _open_tensor(self, tensor: Any) -> Iterable[object]:
         if tensor.layout != self._torch.strided:
@@ -212,8 +212,12 @@ class Weighing:
         return package not in ("kenyon", "builtins") and (package == self._package or not is_library(package))
 
 
+def _is_compiled(item: object) -> bool:
+    return _is_compiled_class(cast(Any, type(item)))
+
+
 @lru_cache(maxsize=4096)
-def _is_compiled(cls: Any) -> bool:
+def _is_compiled_class(cls: Any) -> bool:
     """Whether its instances are laid out by compiled code that can hold memory out of Python's sight."""
     for base in cls.__mro__:
         package, name = str(base.__module__).partition(".")[0], base.__name__
