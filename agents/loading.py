@@ -175,7 +175,10 @@ def _run_file(place: str, sources: Sources) -> ModuleType:
         raise UserError(f"There is no file {place}.")
     path = sources.paths.setdefault(place, Path(place).expanduser().resolve())
     sources.look_in(path.parent)
-    module = ModuleType(f"_kenyon_file_{list(sources.paths).index(place)}")
+    # Under its own name where that is free, so that a pool of processes that the agent starts can import it.
+    spec = path.stem.isidentifier() and path.stem not in sys.modules and sources.find_spec(path.stem, None)
+    is_free = spec and spec.origin == str(path)
+    module = ModuleType(path.stem if is_free else f"_kenyon_file_{list(sources.paths).index(place)}")
     module.__file__, sys.modules[module.__name__] = str(path), module
     exec(sources.read(module.__name__, path), vars(module))
     return module

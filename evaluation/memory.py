@@ -8,6 +8,7 @@ import gc
 import inspect
 import io
 import logging
+import math
 import mmap
 import sqlite3
 import sys
@@ -50,6 +51,7 @@ def weigh(holder: object) -> dict[str, int]:
 class Snapshot(NamedTuple):
     size: int
     checksum: int  # of every array's values
+    floats: float  # the sum of Python's own, among which timers are common
 
 
 def _named_parts(holder: object) -> Iterable[tuple[str, object]]:
@@ -83,6 +85,7 @@ class Weighing:
         self._loose: Counter[str] = Counter()
         self._spans: list[tuple[int, int, str]] = []
         self._arrays: list[Any] = []
+        self._floats = 0.0
         self._torch: Any = sys.modules.get("torch")
         for self._name, part in _named_parts(holder):
             self._walk([part])
@@ -104,12 +107,11 @@ class Weighing:
         checksum = 0
         for values in self._arrays if with_checksum else ():
             if not isinstance(values, np.ndarray):
-                values = (values.float() if values.dtype == self._torch.bfloat16 else values).numpy(
-                    force=True
-                )
+                is_float, values = values.is_floating_point(), values.detach().resolve_conj().cpu()
+                values = (values.float() if is_float and values.element_size() < 4 else values).numpy()
             if values.size > 1 or values.dtype.kind == "f":
                 checksum += zlib.crc32(values.ravel("K").view(np.uint8).data)
-        return Snapshot(sum(self.totals().values()), checksum)
+        return Snapshot(sum(self.totals().values()), checksum, self._floats)
 
     def _walk(self, roots: list[object]) -> None:
         for _ in reachable(self._objects(roots), lambda item: self._objects(self._open(item)), self._seen):
@@ -122,9 +124,12 @@ class Weighing:
                 yield item
             else:
                 self._loose[self._name] += size
+                self._floats += item if isinstance(item, float) and math.isfinite(item) else 0
 
     def _open(self, item: Any) -> Iterable[object]:
         """Count what `item` holds itself, and give what it refers to."""
+        if not hasattr(item, "__class__"):  # a proxy, on which isinstance can raise
+            return gc.get_referents(item)
         if isinstance(item, np.ndarray):
             return self._open_array(item)
         if self._torch and isinstance(item, self._torch.Tensor):
@@ -137,6 +142,7 @@ class Weighing:
             self._loose[self._name] += sys.getsizeof(item)
         elif type(item) in (list, tuple) and set(map(type, item)) == {float}:
             self._loose[self._name] += NUMBER_BYTES * len(item)
+            self._floats += sum(filter(math.isfinite, item))
         elif isinstance(item, dict):
             keys = [key for key in item if not (isinstance(key, str) and len(key) <= LONGEST_NAME)]
             return [
@@ -180,6 +186,8 @@ class Weighing:
         return [] if _is_compiled(getattr(values.base, "obj", values.base)) else [values.base]
 
     def _open_tensor(self, tensor: Any) -> Iterable[object]:
+        if isinstance(tensor, self._torch.nn.parameter.UninitializedTensorMixin):
+            return ()
         if tensor.layout != self._torch.strided:
             entries = tensor.to_sparse_coo()
             return [entries._indices(), entries._values()]

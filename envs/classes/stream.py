@@ -68,6 +68,11 @@ class ClassExperience:
     def __len__(self) -> int:
         return len(self._y)
 
+    def shortened(self, most: int | None) -> "ClassExperience":
+        """Its first samples alone."""
+        x, y = self._x[:most], self._y[:most]
+        return ClassExperience(self.index, tuple(np.unique(y).tolist()), x, y, self._rng, self._drawn)
+
     def batches(self, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """One shuffled pass, as fresh x (size, *shape) and y (size,). The first has the view's order."""
         size = checked_batch_size(size)

@@ -71,14 +71,22 @@ class Conformance(ABC):
         )
 
     def twins_differ(self, question: Callable[[Any], np.ndarray] | None = None) -> bool:
-        """Twins are shown different samples, then asked the same. It catches what only a first batch sets."""
-        before, after = [], []
+        """Twins are shown different samples, then asked the same, both at once and after learning again.
+
+        That catches what only a first batch sets, and a last batch that is kept to be used later.
+        """
+        first, before, after = max(1, self.stages - 1), [], []
         for batch in self.shown:
-            agent = self.trained()
+            agent, trace = self.trained(first), []
             before.append(Weighing(agent).snapshot().checksum)
-            self.ask(agent, batch)
-            answers = question(agent) if question else self.ask(agent, self.questions)
-            after.append((Weighing(agent).snapshot().checksum, answers.tobytes()))
+            for later_stages in range(0), range(first, self.stages):
+                self.ask(agent, batch)
+                for stage in later_stages:
+                    self._stage(agent, stage)
+                answers = question(agent) if question else self.ask(agent, self.questions)
+                trace.append((Weighing(agent).snapshot().checksum, answers.tobytes()))
+            after.append(trace)
+        # Twins that differ with no cause, as on a GPU, prove nothing.
         return before[0] == before[1] and after[0] != after[1]
 
     def _stage(self, agent: Any, stage: int) -> None:

@@ -6,7 +6,8 @@ import random
 import sys
 import time
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ from kenyon.evaluation.measuring.conduct import (
 from kenyon.evaluation.memory import Weighing
 
 Arrays = dict[str, np.ndarray]
+# Takes the fraction done, a short status and, after a test, a dict for `on_experience`.
+Report = Callable[..., None]
 
 # Two, because much of a continual learner starts to work only in its second experience.
 OPENING_STAGES = 2
@@ -33,7 +36,7 @@ class Checkpoint(typing.Protocol):
     """Progress within one seed: JSON values and arrays, replaced as one."""
 
     @property
-    def files_in_use(self) -> Callable[[], dict[str, str | None]]: ...
+    def files_in_use(self) -> Callable[[], dict[str, Any]]: ...
 
     def save(self, progress: dict[str, Any], arrays: Arrays) -> None: ...
 
@@ -63,11 +66,13 @@ class Trial:
         seed: int,
         build: Callable[[Any, Any], Any],
         checkpoint: Checkpoint,
-        report: Callable[[float, str], None],
+        report: Report,
         stop_after: int | None = None,
+        thorough: bool = True,
     ) -> None:
         self.seed, self.checkpoint, self._build, self._stop_after = seed, checkpoint, build, stop_after
-        self.report = report  # shows the fraction done and a short status
+        self.report = report
+        self.thorough = thorough  # conduct is the program's, so one seed of an entry takes the slower checks
         self.memory: dict[str, int] = {}
         self.unranked: list[str] = []
         self.opening: list[str] = []  # digests of the first answers, by which a resumed run knows its program
@@ -81,6 +86,13 @@ class Trial:
     @property
     def cpu_seconds(self) -> float:
         return time.process_time() - self._cpu_started
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        """For checks, whose time is not the agent's."""
+        seconds, cpu_seconds = self.seconds, self.cpu_seconds
+        yield
+        self._started, self._cpu_started = time.perf_counter() - seconds, time.process_time() - cpu_seconds
 
     def make_agent(self, observation_space: Any, action_space: Any) -> Any:
         self.reseed()

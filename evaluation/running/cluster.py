@@ -33,7 +33,7 @@ def run_on_cluster(jobs: Sequence[Job], scheduler: str) -> Finished:
             raise UserError(f"The scheduler has no worker. Start some: dask worker {scheduler}") from None
         command = uuid.uuid4().hex
         futures = {
-            client.submit(_on_worker, cloudpickle.dumps(job), command, key=f"kenyon-{command}-{index}"): index
+            client.submit(_on_worker, job.pickled(), command, key=f"kenyon-{command}-{index}"): index
             for index, job in enumerate(jobs)
         }
         for future in distributed.as_completed(futures, loop=client.loop):

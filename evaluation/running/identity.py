@@ -69,6 +69,12 @@ def in_full(value: Any) -> Any:
         return os.getpid(), id(value)
 
 
+def files_named(values: Iterable[Any]) -> dict[str, str | None]:
+    """The digest of each file that one of these settings names."""
+    paths = [Path(value).absolute() for value in values if isinstance(value, str | PurePath)]
+    return {os.path.normpath(path): digest for path in paths if (digest := file_digest(path))}
+
+
 def digest_of(content: str | bytes) -> str:
     return hashlib.sha256(
         content.encode(errors="surrogatepass") if isinstance(content, str) else content

@@ -18,7 +18,14 @@ from kenyon.agents.registry import BUILT_IN, agent_name, load_agent, target_of
 from kenyon.envs import DEFAULT_BACKBONE, UserError, catalogue
 from kenyon.envs.catalogue import Environment, find_env
 from kenyon.evaluation.protocols.protocol import Protocol, protocol_of
-from kenyon.evaluation.running.identity import as_json, code_label, digest_of, file_digest, in_full
+from kenyon.evaluation.running.identity import (
+    as_json,
+    code_label,
+    digest_of,
+    file_digest,
+    files_named,
+    in_full,
+)
 from kenyon.leaderboard.schema import MAX_SEEDS, Agent, Env, ProtocolInfo, Reference
 
 DEFAULT_SEEDS = 5
@@ -42,6 +49,7 @@ class AgentPlan:
     settings: dict[str, Any]  # as they were given
     sources: Sources
     inherited: dict[str, str | None]  # digests of the user's modules that the caller had imported
+    named_files: dict[str, str | None]  # and of the files that its settings name
     key: str
     is_built_in: bool  # with no setting that brings in other code, so that the key tells all of it
     unranked: str | None
@@ -184,6 +192,7 @@ def _plan_agent(request: Request, environment: Environment) -> AgentPlan:
         dict(request.agent_params),
         sources,
         inherited,
+        files_named(settings.values()),
         key,
         is_built_in,
         getattr(cls, "unranked", None),
@@ -204,6 +213,10 @@ def _plan_env(environment: Environment, given: dict[str, Any], protocol: Protoco
         settings["backbone"] = dataset.backbone
         usual["backbone"] = dataset.backbone and environment.parts.get("default_backbone", DEFAULT_BACKBONE)
     params, fingerprint = as_json(settings), protocol.fingerprint()
+    if protocol.fingerprint() != fingerprint:
+        raise UserError(
+            f"One seed gave two streams of {environment.id}. Draw only from the scenario's `rng`."
+        )
     label = Env(
         id=environment.id,
         params=params,

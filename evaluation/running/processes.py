@@ -1,5 +1,7 @@
 """Running jobs in child processes, so that each seed starts afresh and a crash harms no other."""
 
+import atexit
+import gc
 import importlib
 import io
 import multiprocessing
@@ -25,13 +27,16 @@ from kenyon.evaluation.running.seed import Job
 
 DIED = "Its process died: it crashed, was killed or ran out of memory."
 SECONDS_BETWEEN_REPORTS = 0.25
+SECONDS_TO_EXIT = 2
+# A fork copies a pool without these threads, and whatever then uses the pool hangs.
+_POOL_THREADS = ("ThreadPoolExecutor", "ExecutorManager", "QueueFeeder", "(_handle_tasks)")
 _STARTING = threading.Lock()  # Dask starts children from several threads
 
 Finished = Generator[tuple[int, Any], None, None]
 
 
 def run_in_processes(
-    jobs: Sequence[Job], count: int, opened: OpenProtocol, report: Callable[[Job, float, str], None]
+    jobs: Sequence[Job], count: int, opened: OpenProtocol, report: Callable[..., None]
 ) -> Finished:
     """Each job's index and what it returned, or its `Failure`, as they finish. `count` run at once."""
     waiting, retried = deque(range(len(jobs))), set()
@@ -43,10 +48,10 @@ def run_in_processes(
                 job = jobs[index := waiting.popleft()]
                 # Built-in agents keep nothing between seeds, so they share a process and its kernels.
                 if idle and job.plan.is_built_in:
-                    (child := idle.pop()).connection.send_bytes(cloudpickle.dumps(job))
+                    (child := idle.pop()).connection.send_bytes(job.pickled())
                 else:
                     while idle:
-                        idle.pop().stop()
+                        idle.pop().stop(SECONDS_TO_EXIT)
                     child = _Child(job, opened)
                 busy[child.connection] = child, index
             for connection in wait(list(busy), SECONDS_BETWEEN_REPORTS) or [
@@ -62,7 +67,7 @@ def run_in_processes(
                 if jobs[index].plan.is_built_in and not isinstance(content, Failure):
                     idle.append(child)
                 else:
-                    child.stop()
+                    child.stop(SECONDS_TO_EXIT)
                 if content == Failure(DIED) and count > 1 and index not in retried:
                     retried.add(index)  # it may have run out of memory only because of its neighbours
                     waiting.append(index)
@@ -81,11 +86,14 @@ class _Child:
         if self._forked:
             with suppress(Exception):  # the child will meet the same error, and report it
                 job.open(opened)  # so that it shares this process's copy of the data
-            context, work = multiprocessing.get_context("fork"), (job, opened)
+            context, work = (
+                multiprocessing.get_context("fork"),
+                (job, opened, [] if job.plan.is_built_in else _flush_files()),
+            )
         else:
             from joblib.externals.loky.backend import get_context  # unlike spawn, it does not rerun a script
 
-            context, work = get_context("loky"), (cloudpickle.dumps(job), OpenProtocol())
+            context, work = get_context("loky"), (job.pickled(), OpenProtocol(), [])
         self._process = context.Process(target=_serve, args=(theirs, os.getpid(), *work))
         _start(self._process)
         theirs.close()
@@ -109,7 +117,11 @@ class _Child:
         """Its pipe stays open for as long as any process that it started lives."""
         return not self._process.is_alive()
 
-    def stop(self) -> None:
+    def stop(self, seconds: float = 0) -> None:
+        """Kill it, unless it ends within that time, along with any pools that its agent started."""
+        with suppress(OSError):
+            self.connection.send_bytes(b"")
+            self._process.join(seconds)
         with suppress(ProcessLookupError):
             if self._process.is_alive():
                 os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
@@ -122,7 +134,9 @@ def _start(process: Any) -> None:
     with _STARTING, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         was_daemon, current.daemon = current.daemon, False  # a pool's or Dask's worker may have no children
         try:
-            with ThreadPoolExecutor(1) as pool:  # OpenMP hangs in the fork of a thread that has used it
+            with ThreadPoolExecutor(
+                1, "kenyon"
+            ) as pool:  # OpenMP hangs in the fork of a thread that has used it
                 pool.submit(process.start).result()
         finally:
             current.daemon = was_daemon
@@ -132,7 +146,19 @@ def _can_fork(job: Job) -> bool:
     """A fork takes milliseconds, and a new interpreter seconds. But some runtimes do not survive one."""
     torch = sys.modules.get("torch")
     uses_gpu = job.device != "cpu" or (torch is not None and torch.cuda.is_initialized())
-    return sys.platform == "linux" and not uses_gpu and not {"jax", "tensorflow"} & sys.modules.keys()
+    pools = [thread for thread in threading.enumerate() if any(mark in thread.name for mark in _POOL_THREADS)]
+    unsafe = not job.plan.is_built_in and (pools or {"jax", "tensorflow"} & sys.modules.keys())
+    return sys.platform == "linux" and not uses_gpu and not unsafe
+
+
+def _flush_files(inherited: Sequence[Any] = ()) -> list[Any]:
+    """Flush and return the open files, whose buffers a fork would write twice and its exit not at all."""
+    kinds = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
+    files = [*inherited, *(item for item in gc.get_objects() if type(item) in kinds)]
+    for file in files:
+        with suppress(OSError, ValueError):
+            file.flush()
+    return files
 
 
 def _import_for_later_forks(names: list[str]) -> None:
@@ -154,7 +180,9 @@ class _Forwarded(io.TextIOBase):
         return len(text)
 
 
-def _serve(connection: Connection, parent: int, job: Any, opened: OpenProtocol) -> None:
+def _serve(connection: Connection, parent: int, job: Any, opened: OpenProtocol, files: list[Any]) -> None:
+    gc.freeze()  # the parent's objects stay in shared memory as long as nothing looks at them
+    atexit._clear()  # those are the parent's to run
     if _STARTING.locked():  # by the parent, as it forked; an agent may evaluate in its turn
         _STARTING.release()
     lock, own_pid = threading.Lock(), os.getpid()
@@ -176,7 +204,7 @@ def _serve(connection: Connection, parent: int, job: Any, opened: OpenProtocol) 
         if isinstance(job, bytes) or getattr(sys, name) not in (sys.__stdout__, sys.__stderr__):
             setattr(sys, name, _Forwarded(name, send))
     try:
-        while True:
+        while job:
             known = set(sys.modules)
             try:
                 job = cloudpickle.loads(job) if isinstance(job, bytes) else job
@@ -185,6 +213,8 @@ def _serve(connection: Connection, parent: int, job: Any, opened: OpenProtocol) 
                 outcome = failure_of(error)
             sys.stdout.flush()
             if not getattr(getattr(job, "plan", None), "is_built_in", False):
+                atexit._run_exitfuncs()
+                _flush_files(files)
                 send("imported", [name for name in list(sys.modules) if name not in known])
             send("outcome", outcome)
             job, outcome = connection.recv_bytes(), None

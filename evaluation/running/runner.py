@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,7 +29,7 @@ from kenyon.evaluation.running.seed import Job
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.store import save_entry
 
-_MIXED = "Its seeds ran different code or libraries, so they make no entry. Run it again on one installation."
+OnExperience = Callable[[dict[str, Any]], object]
 
 
 @dataclass
@@ -74,22 +74,29 @@ def evaluate(
     fresh: bool = False,
     reuse: bool = False,
     progress: bool = False,
+    on_experience: OnExperience | None = None,
 ) -> Entry:
     """Evaluate an agent, given as a class or by name, on the environment with this id, and return its entry.
 
     `seeds` is a count or a list. With `out`, the entry and weights are saved in that folder, and an
     interrupted run resumes. Finished runs there are reused for built-in agents, and with `reuse` for your
     own. `fresh` runs everything again. `jobs` seeds run at once, each with `threads` threads.
+    `on_experience` is called here after each test of a class environment, with a dict of the `seed`, the
+    `experience`, the `accuracy` on all that was seen, and the `accuracies` on each experience.
     """
     folder = None if out is None else Path(out).expanduser()
-    runner = Runner(Options(folder, jobs, scheduler, device, threads, fresh, reuse), progress)
+    runner = Runner(Options(folder, jobs, scheduler, device, threads, fresh, reuse), progress, on_experience)
     plan = runner.plan(Request(env, agent, seeds, agent_params or {}, env_params or {}))
     return runner.run([plan])[0].entry_or_raise()
 
 
 class Runner:
-    def __init__(self, options: Options, progress: bool = False) -> None:
-        self.options = options
+    def __init__(
+        self, options: Options, progress: bool = False, on_experience: OnExperience | None = None
+    ) -> None:
+        if on_experience and options.scheduler:
+            raise UserError("on_experience cannot follow seeds on a Dask cluster. Use jobs, or leave it out.")
+        self.options, self._on_experience = options, on_experience
         self.display = Display(quiet=not progress)
         self._opened = OpenProtocol()
         self._told: set[str] = set()
@@ -154,7 +161,9 @@ class Runner:
             return run_on_cluster(jobs, options.scheduler)
         return run_in_processes(jobs, options.jobs, self._opened, self._report)
 
-    def _report(self, job: Job, fraction: float, status: str) -> None:
+    def _report(self, job: Job, fraction: float, status: str, stage: dict[str, Any] | None = None) -> None:
+        if stage and self._on_experience and not job.replayed_stages:
+            self._on_experience({"seed": job.seed} | stage)
         self.display.running(f"{job.plan.agent.label.name}, seed {job.seed}: {status}", fraction)
 
     def _resume(self, results: list[Result], options: Options) -> None:
@@ -162,7 +171,9 @@ class Runner:
         replays: list[tuple[Result, Job, list[str]]] = []
         for result in results:
             plan, evidence = result.plan, _take_saved(result, options)
-            on_trust = plan.is_built_in or (options.reuse and len(result.seeds) == len(plan.seeds))
+            # A class in memory may not be what its file now says.
+            vouched = options.reuse and isinstance(plan.agent.target, str)
+            on_trust = plan.is_built_in or (vouched and len(result.seeds) == len(plan.seeds))
             if evidence and not on_trust:
                 seed, saved = max(evidence.items(), key=lambda item: len(item[1].opening))
                 job = Job(plan, seed, options.device, options.threads, replayed_stages=len(saved.opening))
@@ -182,10 +193,8 @@ class Runner:
         plan = result.plan
         if len(result.seeds) < len(plan.seeds):
             return
-        if _are_mixed(list(result.seeds.values())):
-            result.failures[plan.seeds[0]] = Failure(_MIXED)
-            if result.saved:
-                result.saved.forget(UNFINISHED, FINISHED)
+        if cause := _why_mixed(result):
+            result.failures[plan.seeds[0]] = Failure(cause)
             return
         result.entry = _entry(result, options)
         if result.entry.unranked:
@@ -225,21 +234,30 @@ def _take_saved(result: Result, options: Options) -> dict[int, Evidence]:
         done = saved.result(seed, UNFINISHED, options.weights) or saved.result(
             seed, FINISHED, options.weights
         )
-        if done:
-            result.seeds[seed] = done
-        if found := done or saved.interrupted(seed):
+        found = done or saved.interrupted(seed)
+        if found and found.opening and found.files_are_unchanged():
             evidence[seed] = found
-    if not all(found.opening and found.files_are_unchanged() for found in evidence.values()):
-        saved.forget(UNFINISHED, FINISHED)
-        result.seeds.clear()
-        return {}
+            result.seeds |= {seed: done} if done else {}
+        else:
+            saved.forget(UNFINISHED, FINISHED, seed=seed)
     return evidence
 
 
-def _are_mixed(seeds: list[SeedResult]) -> bool:
-    """Whether two seeds ran on unlike workers, or a module that is loaded late was edited between them."""
-    files = {item for seed in seeds for item in seed.files.items()}
-    return len({seed.installation for seed in seeds}) > 1 or len(files) > len(dict(files))
+def _why_mixed(result: Result) -> str | None:
+    """What sets the seeds apart, if they are not all of one program."""
+    seeds = result.seeds.values()
+    if len({seed.installation for seed in seeds}) > 1:
+        if result.saved:
+            result.saved.forget(UNFINISHED, FINISHED)
+        return "Its seeds ran on different code or libraries. Give every worker the same, and run it again."
+    digests, outputs = dict(result.plan.agent.named_files), {path for seed in seeds for path in seed.written}
+    for path, digest in (item for seed in seeds for item in seed.files.items()):
+        named = path in result.plan.agent.named_files
+        if digests.setdefault(path, digest) != digest and (
+            named or path.endswith(".py") or path not in outputs
+        ):
+            return f"{path} changed while the seeds ran, so they are of different programs. Run it again."
+    return None
 
 
 def _entry(result: Result, options: Options) -> Entry:

@@ -25,7 +25,8 @@ class Evidence(BaseModel):
     """By which saved work is known to be this program's."""
 
     opening: list[str]  # digests of its first answers
-    files: dict[str, str | None]  # the digest of each of the user's modules that was loaded
+    files: dict[str, str | None]  # the digest of each of the user's files that it read
+    written: list[str]
 
     def files_are_unchanged(self) -> bool:
         return all(file_digest(Path(path)) == digest for path, digest in self.files.items())
@@ -44,11 +45,11 @@ class FileCheckpoint:
     """Progress within a seed as one file. With no path, nothing is kept."""
 
     path: Path | None
-    files_in_use: Callable[[], dict[str, str | None]] = dict
+    files_in_use: Callable[[], dict[str, Any]] = dict
 
     def save(self, progress: dict[str, Any], arrays: Arrays) -> None:
         if self.path:
-            header = json.dumps(progress | {"files": self.files_in_use()}).encode()
+            header = json.dumps(progress | self.files_in_use()).encode()
             _write_sealed(self.path, header + b"\n" + safetensors.numpy.save(arrays))
 
     def load(self) -> tuple[dict[str, Any], Arrays] | None:
@@ -106,10 +107,10 @@ class SavedSeeds:
             with suppress(FileNotFoundError):  # it was reused, or another command has moved it
                 self._path(UNFINISHED, seed, "result").replace(self._path(FINISHED, seed, "result"))
 
-    def forget(self, *stages: str) -> None:
+    def forget(self, *stages: str, seed: int | None = None) -> None:
         """Only what resuming would use. Entries and weights stay."""
         for stage in stages:
-            for path in (self._folder / stage).glob(f"{self._key}_*"):
+            for path in (self._folder / stage).glob(f"{self._key}_seed{'*' if seed is None else seed}.*"):
                 path.unlink(missing_ok=True)
 
     def _weights_name(self, seed: int, digest: str) -> str:

@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import safetensors.numpy
 from threadpoolctl import threadpool_limits
@@ -21,14 +23,13 @@ from kenyon.agents.registry import load_agent
 from kenyon.envs import UserError
 from kenyon.evaluation.measuring.optional_methods import summary_of, weights_of
 from kenyon.evaluation.protocols.protocol import Outcome, Protocol
-from kenyon.evaluation.protocols.trial import ReplayOver, Trial, seed_globals
+from kenyon.evaluation.protocols.trial import ReplayOver, Report, Trial, seed_globals
 from kenyon.evaluation.running.command import command_of
-from kenyon.evaluation.running.identity import digest_of, file_digest, hardware, installation, versions
+from kenyon.evaluation.running.identity import hardware, installation, versions
+from kenyon.evaluation.running.inputs import Inputs
 from kenyon.evaluation.running.plan import OpenProtocol, Plan
 from kenyon.evaluation.running.saved import FileCheckpoint, SeedResult
 from kenyon.leaderboard.schema import Provenance
-
-Report = Callable[[float, str], None]
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,23 @@ class Job:
             raise UserError("The data changed while the runs went on. Run the command again.")
         return protocol
 
+    def pickled(self) -> bytes:
+        """For another interpreter. A class of the user's goes as it is in memory, not as its file has it."""
+        name: Any = getattr(self.plan.agent.target, "__module__", None)
+        own = [sys.modules[name]] if name in user_modules().keys() - {"__main__"} else []
+        try:
+            for module in own:
+                cloudpickle.register_pickle_by_value(module)
+            return cloudpickle.dumps(self)
+        except Exception as error:  # whatever the class refers to can refuse in its own way
+            raise UserError(
+                f"The agent cannot be sent to a process of its own ({error}). Make pools, open files and the "
+                "like inside the agent, or name it as file.py:Class."
+            ) from error
+        finally:
+            for module in own:
+                cloudpickle.unregister_pickle_by_value(module)
+
     def __call__(self, opened: OpenProtocol, report: Report) -> Any:
         """The seed's result and its weights, or the replayed digests."""
         protocol = self.open(opened)
@@ -64,7 +82,9 @@ class Job:
     @contextmanager
     def trial(self, report: Report) -> Iterator[Trial]:
         """Only for a process of the job's own: it seeds the global generators and limits the threads."""
-        agent, planned = self.plan.agent, set(self.plan.agent.sources.texts)
+        agent = self.plan.agent
+        known = {*agent.sources.texts, *map(Path, agent.inherited)}
+        inputs = None if self.plan.is_built_in else Inputs(known)
 
         def build(observation_space: Any, action_space: Any) -> Any:
             spaces = observation_space, action_space
@@ -74,14 +94,9 @@ class Job:
             torch.set_num_threads(self.threads)
             torch.manual_seed(trial.global_seed if trial else self.seed)
 
-        def files_in_use() -> dict[str, str | None]:
-            """The user's modules that the run key does not hold, each as it was when it was loaded."""
-            loaded = {path for name, path in user_modules().items() if name != "__main__"} - planned
-            texts = agent.sources.texts
-            late = {
-                str(path): digest_of(texts[path]) if path in texts else file_digest(path) for path in loaded
-            }
-            return {} if self.plan.is_built_in else late | agent.inherited
+        def files_in_use() -> dict[str, Any]:
+            read = agent.inherited | inputs.read() if inputs else {}
+            return {"files": read, "written": sorted(inputs.written) if inputs else []}
 
         # Sums depend on how threads share them, so the count is fixed, for libraries that load later too.
         os.environ |= {f"{name}_NUM_THREADS": str(self.threads) for name in ("OMP", "OPENBLAS", "MKL")}
@@ -92,7 +107,16 @@ class Job:
             settings = checked_settings(cls, agent.settings)
             threadpool_limits(self.threads)
             checkpoint = replace(self.checkpoint, files_in_use=files_in_use)
-            yield (trial := Trial(self.seed, build, checkpoint, report, self.replayed_stages))
+            yield (
+                trial := Trial(
+                    self.seed,
+                    build,
+                    checkpoint,
+                    report,
+                    self.replayed_stages,
+                    thorough=self.seed == self.plan.seeds[0],
+                )
+            )
 
     def _result(self, protocol: Protocol, trial: Trial, outcome: Outcome) -> SeedResult:
         if not trial.memory and "memory_bytes" not in (metric.name for metric in protocol.metrics):
@@ -124,8 +148,8 @@ class Job:
             run=run,
             unranked=trial.unranked,
             opening=trial.opening,
-            files=trial.checkpoint.files_in_use(),
             installation=installation(),
+            **trial.checkpoint.files_in_use(),
         )
 
 

@@ -133,6 +133,7 @@ def test_a_protocol_can_add_a_metric_to_the_class_protocol(register):
         (lambda labels, rng: [[0, len(labels)]], r"not all in 0\.\.47"),
         (lambda labels, rng: [[0.5]], "not all in"),
         (lambda labels, rng: [[0]] * rng.integers(1, 9), "same number of experiences"),
+        (lambda labels, rng: halves(labels, np.random.default_rng()), "Draw only from"),
         ("halves", "function of"),
     ],
 )

@@ -183,6 +183,20 @@ RULE_BREAKERS = {
         "    self.centre = x.mean(0) if self.centre is None else self.centre\n"
         "    return super().act(x - self.centre, state)",
     ),
+    "learning the last test batch later": (
+        "act learns",
+        "last = None\n  def act(self, x, state): self.last = x; return super().act(x, state)\n"
+        "  def before(self, e): self.means += 0 if self.last is None else 1e-3 * self.last.mean(0)",
+    ),
+    "a running mean in a list": (
+        "act learns",
+        "centre = [0.0] * 16\n  def act(self, x, state):\n    answers = super().act(x - self.centre, state)\n"
+        "    self.centre = (0.5 * np.array(self.centre) + 0.5 * x.mean(0)).tolist()\n    return answers",
+    ),
+    "learning from large batches": (
+        "act learns",
+        "def act(self, x, state): self.means += x.mean(0) * (len(x) > 64); return super().act(x, state)",
+    ),
     "a database": (
         "cannot be weighed",
         "def before(self, e): import sqlite3; self.db = sqlite3.connect(':memory:')",

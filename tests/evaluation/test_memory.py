@@ -119,6 +119,14 @@ def test_ordinary_tools_are_not_called_unweighable():
     assert not Weighing(SimpleNamespace(tools=[*models, *others, pd.Series(y, y.astype(str))])).unweighable
 
 
+def test_odd_things_do_not_stop_the_weighing(tmp_path):
+    np.savez(tmp_path / "kept.npz", x=np.ones(3))
+    narrow, turned = torch.zeros(1000, dtype=torch.float8_e4m3fn), torch.ones(2, dtype=torch.cfloat).conj()
+    with np.load(tmp_path / "kept.npz") as file:
+        weighing = Weighing(SimpleNamespace(file=file, lazy=torch.nn.LazyLinear(3), a=narrow, b=turned))
+    assert weighing.totals()["a"] == 1000 and weighing.snapshot().checksum
+
+
 def test_slots_and_cycles():
     class Slotted:
         __slots__ = ("itself", "rate", "unset", "weights")

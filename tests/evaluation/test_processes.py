@@ -111,6 +111,51 @@ kenyon.evaluate("ClassIncremental-v0", {agent!r}, 1, env_params={{"data": {str(b
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
 
 
+def test_a_script_that_has_used_a_pool_can_evaluate_an_agent_that_does(agent_file, blobs, tmp_path):
+    agent_file(
+        """
+        import joblib
+        SCALE = 1
+        def double(x): return 2 * x
+        class Agent(Means):
+            def summary(self):
+                return {"sum": SCALE * sum(joblib.Parallel(2)([joblib.delayed(double)(1)] * 2))}
+        """,
+        "pooled.py",
+    )
+    script = f"""
+import joblib, kenyon
+run = lambda agent: kenyon.evaluate("ClassIncremental-v0", agent, 1, env_params={{"data": {str(blobs)!r}}})
+assert run("pooled.py:Agent").runs[0].summary == {{"sum": 4}}
+import pooled
+joblib.Parallel(2)([joblib.delayed(abs)(1)] * 2)
+pooled.SCALE = 10
+assert run(pooled.Agent).runs[0].summary == {{"sum": 40}}
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120, cwd=tmp_path)
+
+
+def test_what_an_agent_writes_is_written_once(agent_file, evaluate, tmp_path):
+    code = "LOG = open(Path(__file__).with_name('a.log'), 'a')\n"
+    evaluate(agent_file(code + "class Agent(Means):\n  def before(self, e): LOG.write('x')"), 2)
+    with (tmp_path / "b.log").open("w") as log:
+
+        class Logging(load_agent(agent_file())):
+            def before(self, experience):
+                log.write("x")
+
+        log.write("start ")
+        evaluate(Logging, 2)
+    assert [(tmp_path / name).read_text() for name in ("a.log", "b.log")] == ["x" * 10, "start " + "x" * 10]
+
+
+def test_on_experience_follows_each_stage_from_other_processes(agent_file, evaluate):
+    stages = []
+    entry = evaluate(agent_file(), 2, jobs=2, on_experience=stages.append)
+    for run in entry.runs:
+        assert [stage["accuracies"] for stage in stages if stage["seed"] == run.seed] == run.accuracy_matrix
+
+
 def test_a_class_registered_in_a_script_runs_in_workers(agent_file, evaluate, figures, monkeypatch):
     class Local:
         def __init__(self, observation_space, action_space, *, seed):

@@ -107,10 +107,34 @@ def test_an_edit_that_shows_only_late_in_a_seed_is_noticed_too(agent_file, evalu
     assert learned() and evaluate(agent, 2, out=tmp_path / "out") and learned() == whole(0, 1)
 
 
+def test_a_file_that_is_read_only_late_in_a_seed_is_watched_too(agent_file, evaluate, learned, tmp_path):
+    agent = agent_file(LOGGING + "        if experience.index == 4: np.loadtxt(folder / 'late.txt')")
+    (tmp_path / "late.txt").write_text("1")
+    (tmp_path / "fault").write_text("raise KeyboardInterrupt")
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(agent, 2, out=tmp_path / "out")
+    (tmp_path / "late.txt").write_text("2")
+    assert learned() and evaluate(agent, 2, out=tmp_path / "out") and learned() == whole(0, 1)
+
+
+def test_a_named_file_that_changes_between_seeds_makes_no_entry(agent_file, evaluate, tmp_path):
+    code = LOGGING + "    def __init__(self, *s, ckpt, **k): super().__init__(*s, **k); open(ckpt).read()"
+    (tmp_path / "best.pt").write_text("1")
+    (tmp_path / "fault").write_text("(folder / 'best.pt').write_text('2')")
+    with pytest.raises(kenyon.UserError, match=r"best\.pt changed while the seeds ran"):
+        evaluate(agent_file(code), 3, {"ckpt": tmp_path / "best.pt"})
+
+
+def test_a_file_that_the_seeds_themselves_keep_is_no_input(agent_file, evaluate, tmp_path):
+    (tmp_path / "count").write_text("0")
+    code = LOGGING + "        (folder / 'count').write_text(str(int((folder / 'count').read_text()) + 1))"
+    assert evaluate(agent_file(code), 2).unranked is None
+
+
 def test_a_late_module_that_is_edited_between_seeds_makes_no_entry(agent_file, evaluate, tmp_path):
     (tmp_path / "late_rule.py").write_text("RATE = 1")
     (tmp_path / "fault").write_text("(folder / 'late_rule.py').write_text('RATE = 2')")
-    with pytest.raises(kenyon.UserError, match="different code"):
+    with pytest.raises(kenyon.UserError, match=r"late_rule\.py changed while the seeds ran"):
         evaluate(agent_file(LOGGING + "        if experience.index == 4: import late_rule"), 2)
 
 

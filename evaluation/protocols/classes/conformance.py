@@ -12,13 +12,15 @@ from kenyon.evaluation.protocols.trial import Trial
 
 
 class ClassConformance(Conformance):
-    """Teaches the first `stages` experiences, and asks `size` samples at a time."""
+    """Teaches the first `stages` experiences, or `most_taught` samples of each. Asks `size` at a time."""
 
-    def __init__(self, stream: ClassStream, trial: Trial, stages: int, size: int) -> None:
+    def __init__(
+        self, stream: ClassStream, trial: Trial, stages: int, size: int, most_taught: int | None = None
+    ) -> None:
         super().__init__(
             trial, stream.observation_space, stream.action_space, min(stages, len(stream.groups))
         )
-        self._stream = stream
+        self._stream, self._most_taught = stream, most_taught
         tested = [index for index, count in enumerate(stream.test_sizes) if count][:stages]
         x, y = map(np.concatenate, zip(*map(stream.test_set, tested), strict=True))
         rng = np.random.default_rng(0)
@@ -31,7 +33,7 @@ class ClassConformance(Conformance):
         self.questions, self.shown = blends(x), [blends(x[y == label]) for label in (y.min(), y.max())]
 
     def teach(self, agent: Any, stage: int) -> None:
-        agent.learn(next(self._stream.experiences(self.trial.seed, start=stage)))
+        agent.learn(next(self._stream.experiences(self.trial.seed, start=stage)).shortened(self._most_taught))
 
     def ask(self, agent: Any, batch: np.ndarray) -> np.ndarray:
         return stateless_answers(agent, batch.copy(), len(self._stream.class_names))

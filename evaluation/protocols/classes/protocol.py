@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -16,7 +17,6 @@ from kenyon.envs.settings import Settings
 from kenyon.evaluation.measuring.conduct import (
     ACT_LEARNS,
     LEANS_ON_BATCH,
-    LEAST_ASKED,
     alike_batches,
     leans_on_batch,
 )
@@ -33,6 +33,7 @@ from kenyon.leaderboard.store import check_fits
 SECONDS_BETWEEN_CHECKPOINTS = 20.0
 # The checks of a run may take this share of its time, or a second.
 CHECKING_SHARE = 0.05
+THOROUGH_SAMPLES = 256
 # Of the test samples. Real data sets have a few copies: CIFAR-100 has about one in a thousand.
 MOST_OVERLAP = 0.05
 
@@ -118,7 +119,6 @@ class ClassProtocol(Protocol):
             agent.learn(experience)
             if seen == 1:
                 weights_of(agent)  # a malformed state_dict is refused now, and not after the whole run
-                progress["first_seconds"] = trial.seconds
             # No name keeps the weighing, which would keep alive all that the agent held then.
             watched = seen in (1, count)
             before = trial.weigh(agent).snapshot(with_checksum=watched)
@@ -126,6 +126,13 @@ class ClassProtocol(Protocol):
             progress["act_changed_it"] |= watched and Weighing(agent).snapshot() != before
             trial.record(answers.actions)
             progress["matrix"].append(np.nan_to_num(stream.accuracies(answers, seen)).tolist())
+            accuracy = float(np.mean(answers.actions == answers.labels)) if len(answers.rows) else None
+            stage = {
+                "experience": experience.index,
+                "accuracy": accuracy,
+                "accuracies": progress["matrix"][-1],
+            }
+            trial.report(seen / count, f"experience {seen} of {count}", stage)
             progress["drawn"] += drawn.total()
             drawn.clear()
             if seen < count and can_resume(agent) and trial.seconds >= saved_at + SECONDS_BETWEEN_CHECKPOINTS:
@@ -134,7 +141,8 @@ class ClassProtocol(Protocol):
 
         if progress["act_changed_it"]:
             trial.weigh(agent)  # what act built, such as an index, is memory too
-        _check_conduct(agent, stream, trial, answers, progress)
+        with trial.off_the_clock():
+            _check_conduct(agent, stream, trial, answers, progress["act_changed_it"])
         run = ClassRun.of(
             progress["matrix"],
             test_sizes=stream.test_sizes,
@@ -153,14 +161,17 @@ class ClassProtocol(Protocol):
 
 
 def _check_conduct(
-    agent: Any, stream: ClassStream, trial: Trial, answers: Answers, progress: dict[str, Any]
+    agent: Any, stream: ClassStream, trial: Trial, answers: Answers, act_changed_it: bool
 ) -> None:
     """After the last test, so that the questions change no score."""
     seconds = max(1.0, CHECKING_SHARE * trial.seconds)
-    if progress["act_changed_it"]:  # which a scratch array or a lazy fit does too, and those are allowed
-        conformance = ClassConformance(stream, trial, stages=1, size=LEAST_ASKED // 2)
-        twins_fit = 2 * progress["first_seconds"] < seconds / 2
-        if conformance.keeps_learning(agent) or (twins_fit and conformance.twins_differ()):
+    if act_changed_it and trial.thorough:  # a scratch array or a lazy fit does so too, and those are allowed
+        size = min(THOROUGH_SAMPLES, stream.test_batch_size, len(answers.rows))
+        conformance = ClassConformance(stream, trial, 2, size, most_taught=THOROUGH_SAMPLES)
+        learns = conformance.keeps_learning(agent)
+        with suppress(Exception):  # it may need more samples than its twins are taught
+            learns = learns or conformance.twins_differ()
+        if learns:
             trial.unrank(ACT_LEARNS)
 
     def ask(rows: np.ndarray) -> np.ndarray:

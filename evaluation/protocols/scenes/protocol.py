@@ -159,12 +159,9 @@ class _Run:
         }
         weigh_state(agent, self._test_stream(shown), self._generator(_REPORTING, 0), self.trial.weigh)
 
-        # Last, so that the questions change no score.
-        conformance = SceneConformance(self.task.stream, self.task.test_stream, self.trial)
-        if conformance.keeps_learning(agent):
-            self.trial.unrank(ACT_LEARNS)
-        if conformance.leans_on_batch(agent):
-            self.trial.unrank(LEANS_ON_BATCH)
+        if self.trial.thorough:
+            with self.trial.off_the_clock():
+                self._check_conduct(agent)
         run = partial(
             SceneRun,
             levels=[Level(interval=interval, frames_trained=frames) for interval, frames in progress.levels],
@@ -243,6 +240,14 @@ class _Run:
     def _check(self, agent: Any, interval: int) -> None:
         rng = self._generator(_CHECKING, interval)
         check_memory_is_in_state(agent, self._test_stream(interval), rng, lambda: self.trial.reseed(0))
+
+    def _check_conduct(self, agent: Any) -> None:
+        """Last of all, so that the questions change no score."""
+        conformance = SceneConformance(self.task.stream, self.task.test_stream, self.trial)
+        if conformance.keeps_learning(agent):
+            self.trial.unrank(ACT_LEARNS)
+        if conformance.leans_on_batch(agent):
+            self.trial.unrank(LEANS_ON_BATCH)
 
     def _accuracy(self, agent: Any, interval: int, scenes: int) -> float:
         stream = self._test_stream(interval)
