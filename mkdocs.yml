@@ -14,7 +14,7 @@ validation:
 nav:
   - index.md
   - tutorial.md
-  - Tasks: [classes.md, scenes.md, data.md]
+  - Tasks: [classes.md, benchmarks.md, scenes.md, data.md]
   - Your own method: [agents.md, suites.md, avalanche.md, leaderboard.md]
   - Agents: [mushroom-body.md, mb-plus.md, connectome-agent.md, baselines.md, plastic.md, plastic-plus.md, fly-filter.md]
   - Reproductions: [mushroom-paper.md, connectome.md, plasticity-paper.md]

@@ -14,6 +14,7 @@ from kenyon.data import DEFAULT_BACKBONE
 from kenyon.data.backbones.embedding import check_made_by, embedded, embeds
 from kenyon.data.errors import UserError, unknown_name
 from kenyon.data.readers.arrays import samples_from_arrays
+from kenyon.data.readers.domains import read_domain_folders
 from kenyon.data.readers.folders import read_image_folder
 from kenyon.data.readers.images import PIXELS, as_pixels
 from kenyon.data.readers.npz import read_npz, write_npz
@@ -86,13 +87,14 @@ def load_dataset(
     backbone: str | None = None,
     default_backbone: str = DEFAULT_BACKBONE,
     device: str = "cpu",
+    by_domain: bool = False,
 ) -> Dataset:
     """Load a registered name, the `Path` of a folder or file, a `DataSet`, or arrays under an .npz's keys.
 
     Images go through `backbone`, or else `default_backbone`, on `device`. Features are used as they are,
-    and refuse a `backbone` that did not make them.
+    and refuse a `backbone` that did not make them. With `by_domain`, folders are read as DOMAIN/CLASS/.
     """
-    samples = read_samples(source)
+    samples = read_samples(source, by_domain)
     if not samples.are_images:
         return _as_dataset(samples if backbone is None else check_made_by(samples, backbone))
     if (backbone := backbone or default_backbone) == PIXELS:
@@ -110,7 +112,9 @@ def validation_split(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     return train_rows.copy(), validation_rows.copy()
 
 
-def embed_to_file(source: Source, out: Path, *, backbone: str, device: str) -> Dataset:
+def embed_to_file(
+    source: Source, out: Path, *, backbone: str, device: str, by_domain: bool = False
+) -> Dataset:
     """Write the images' features with the fingerprint that a run on the images themselves would have."""
     if out.suffix != ".npz" or out.is_dir():
         raise UserError(f"The output must be a file whose name ends in .npz, not {out}.")
@@ -123,7 +127,7 @@ def embed_to_file(source: Source, out: Path, *, backbone: str, device: str) -> D
         tempfile.TemporaryFile(dir=out.parent).close()
     except OSError as error:
         raise UserError(f"Cannot write into {out.parent}: {error.strerror}.") from error
-    images = read_samples(source)
+    images = read_samples(source, by_domain)
     if not images.are_images:
         raise UserError("The data already holds features. Give it as --data.")
     features = embedded(images, backbone, device)
@@ -131,14 +135,14 @@ def embed_to_file(source: Source, out: Path, *, backbone: str, device: str) -> D
     return _as_dataset(features)
 
 
-def read_samples(source: Source) -> Samples:
+def read_samples(source: Source, by_domain: bool = False) -> Samples:
     """The samples as they are stored, before any backbone, with the name of the data set that they are."""
     if isinstance(source, str):
         if source not in DATA_SETS:
             raise unknown_name("data set", source, DATA_SETS)
         source = DATA_SETS[source]
     if isinstance(source, DataSet):
-        return _named(_read(source.load()), source)
+        return _named(_read(source.load(), by_domain), source)
     if isinstance(source, os.PathLike):
         source = Path(source).expanduser()
         readers = [(declared, declared.read_official) for declared in DATA_SETS.values()]
@@ -148,12 +152,12 @@ def read_samples(source: Source) -> Samples:
             raise UserError(f"{source} holds {names}. Give the folder of one of them.")
         if found:
             return _named(_read(found[0][0]), found[0][1])
-    samples = _read(source)
+    samples = _read(source, by_domain)
     copied = (declared for declared in DATA_SETS.values() if _is_copy(samples, declared))
     return next((replace(samples, name=declared.name) for declared in copied), samples)
 
 
-def _read(contents: Contents) -> Samples:
+def _read(contents: Contents, by_domain: bool = False) -> Samples:
     if isinstance(contents, Samples):
         return contents
     if isinstance(contents, Mapping):
@@ -166,7 +170,7 @@ def _read(contents: Contents) -> Samples:
     if not contents.exists():
         raise UserError(f"{contents} does not exist. Give a folder of class folders, or an .npz file.")
     if contents.is_dir():
-        return read_image_folder(contents)
+        return read_domain_folders(contents) if by_domain else read_image_folder(contents)
     if contents.name.lower().endswith((".tar.gz", ".tgz", ".tar")):
         raise UserError(
             f"{contents} is not a whole copy of an official archive that kenyon knows. "
@@ -176,6 +180,9 @@ def _read(contents: Contents) -> Samples:
 
 
 def _named(samples: Samples, declared: DataSet) -> Samples:
+    if declared.images not in (None, len(samples.y)):
+        note = f"not {declared.name}, which has {declared.images:,} images"
+        return replace(samples, name="", notes=(*samples.notes, note))
     if not declared.checksum or _is_copy(samples, declared):
         return replace(samples, name=declared.name)
     note = f"not {declared.name}, whose checksum is {declared.checksum} and not {samples.fingerprint}"

@@ -10,6 +10,10 @@ class UserError(ValueError):
     """Names the cause and the fix. The command line prints it without a traceback."""
 
 
+class DownloadError(UserError):
+    """A data set could not be fetched."""
+
+
 def unknown_name(kind: str, name: str, choices: Iterable[str]) -> UserError:
     known = sorted(choices)
     if nearest := difflib.get_close_matches(name, known, n=1):

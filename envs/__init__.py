@@ -1,7 +1,14 @@
 """What is asked of an agent: the streams and their Gymnasium and Avalanche views."""
 
 from kenyon.data import DEFAULT_BACKBONE
-from kenyon.data.errors import UserError, import_extra, unknown_name
+from kenyon.data.errors import DownloadError, UserError, import_extra, unknown_name
 from kenyon.data.files import write_atomically
 
-__all__ = ["DEFAULT_BACKBONE", "UserError", "import_extra", "unknown_name", "write_atomically"]
+__all__ = [
+    "DEFAULT_BACKBONE",
+    "DownloadError",
+    "UserError",
+    "import_extra",
+    "unknown_name",
+    "write_atomically",
+]

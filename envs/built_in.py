@@ -9,6 +9,11 @@ _ROBINSON = (
     "in the fruit fly"
 )
 _LI = "Li, Novel Memory Plasticity and Readout Layers for Continual Scene Detection"
+_MCDONNELL = "McDonnell et al., RanPAC: Random Projections and Pre-trained Models for Continual Learning"
+
+VIT = "vit_base_patch16_224.augreg_in21k"
+_PLAIN = {"scenario": "classes", "shots": None, "imbalance": 1, "split": "test"}
+_INC10 = _PLAIN | {"experiences": 10, "class_order": "pycil", "backbone": VIT}
 
 _register_scenes = partial(
     register_env,
@@ -19,16 +24,22 @@ _register_scenes = partial(
 
 
 def register_built_in() -> None:
+    _register_split_streams()
+    _register_benchmarks()
+    _register_scene_streams()
+
+
+def _register_split_streams() -> None:
     register_env(
         "kenyon/SplitCIFAR100-v0",
         data="cifar100",
         experiences=25,
         description="The 100 classes of CIFAR-100 arrive a few at a time, with no task label.",
         published=[
-            Published("with replay", 0.35, _ROBINSON, {"experiences": 25, "split": "test"}),
-            Published("without replay", 0.15, _ROBINSON, {"experiences": 25, "split": "test"}),
-            Published("offline for 50 epochs", 0.58, _ROBINSON, {"experiences": 1, "split": "test"}),
-            Published("offline for one epoch", 0.37, _ROBINSON, {"experiences": 1, "split": "test"}),
+            Published("with replay", 0.35, _ROBINSON, _PLAIN | {"experiences": 25}),
+            Published("without replay", 0.15, _ROBINSON, _PLAIN | {"experiences": 25}),
+            Published("offline for 50 epochs", 0.58, _ROBINSON, _PLAIN | {"experiences": 1}),
+            Published("offline for one epoch", 0.37, _ROBINSON, _PLAIN | {"experiences": 1}),
         ],
     )
     register_env(
@@ -45,6 +56,77 @@ def register_built_in() -> None:
     )
     register_env("kenyon/ClassIncremental-v0", description="The classes of your own data arrive in turn.")
 
+
+def _register_benchmarks() -> None:
+    """The streams of the literature on pretrained models."""
+    register = partial(register_env, backbone=VIT)
+    register(
+        "kenyon/CIFAR100Inc10-v0",
+        data="cifar100",
+        experiences=10,
+        class_order="pycil",
+        description="CIFAR-100 as 10 × 10 classes in PyCIL's order, which papers call B0-Inc10.",
+        published=[
+            Published("nearest class mean", 0.834, _MCDONNELL, _INC10),
+            Published("RanPAC's head", 0.890, _MCDONNELL, _INC10),
+            Published("RanPAC, backbone tuned on the first task", 0.922, _MCDONNELL, _INC10),
+            Published("backbone fine-tuned offline", 0.938, _MCDONNELL, _INC10),
+        ],
+    )
+    register(
+        "kenyon/CIFAR100Base50-v0",
+        data="cifar100",
+        experiences=[50] + [10] * 5,
+        class_order="pycil",
+        ranked_by="average_accuracy",
+        description="CIFAR-100 as 50 classes, then 5 × 10, in PyCIL's order.",
+    )
+    register(
+        "kenyon/CIFAR100FewShot-v0",
+        data="cifar100",
+        experiences=[60] + [5] * 8,
+        class_order="natural",
+        shots=5,
+        description="CIFAR-100 as 60 whole classes, then 8 × 5 classes of five samples each.",
+    )
+    register(
+        "kenyon/CIFAR100LongTail-v0",
+        data="cifar100",
+        experiences=10,
+        class_order="pycil",
+        imbalance=100,
+        description="CIFAR-100 as 10 × 10 classes of 500 down to five samples, with a balanced test set.",
+    )
+    register(
+        "kenyon/CIFAR100Blurry-v0",
+        data="cifar100",
+        scenario="blurry",
+        ranked_by="average_accuracy",
+        description="CIFAR-100 as a Si-Blurry stream: no task boundaries, and a test every 1,000 samples.",
+    )
+    register(
+        "kenyon/PACSDomains-v0",
+        data="pacs",
+        scenario="domains",
+        description="Seven classes as photos, paintings, cartoons and sketches, one domain at a time.",
+    )
+    register(
+        "kenyon/ImageNetR-v0",
+        data="imagenet-r",
+        experiences=10,
+        class_order="pycil",
+        description="ImageNet-R as 10 × 20 classes in PyCIL's order.",
+    )
+    register(
+        "kenyon/CUB200-v0",
+        data="cub200",
+        experiences=10,
+        class_order="pycil",
+        description="The birds of CUB-200-2011 as 10 × 20 classes in PyCIL's order.",
+    )
+
+
+def _register_scene_streams() -> None:
     _register_scenes(
         "kenyon/SceneDetection-v0",
         scenario="standard",

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,12 +38,26 @@ class Environment:
     parts: Mapping[str, Any]
     settings: Mapping[str, Any]  # defaults of its own
     published: Sequence[Published]
+    ranked_by: str | None = None  # in place of the protocol's first metric
+
+    def under(self, given: Mapping[str, Any]) -> "Environment":
+        """As it is when a run gives these settings, which may choose another scenario."""
+        if not self.has_classes or not isinstance(chosen := given.get("scenario"), str):
+            return self
+        parts = {**self.parts, "scenario": chosen}
+        return replace(self, parts=parts, settings=defaults_under(self.settings, given))
 
     @property
     def has_classes(self) -> bool:
         """Whether it has the class protocol, or one derived from it, and so that protocol's views."""
         bases = [f"{base.__module__}:{base.__name__}" for base in getattr(self.protocol, "__mro__", ())]
         return CLASS_PROTOCOL in (self.protocol, *bases)
+
+
+def defaults_under(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """An environment's own `experiences` belong to its own scenario, and mean nothing to another."""
+    own = defaults.get("scenario", "classes")
+    return {k: v for k, v in defaults.items() if k != "experiences" or given.get("scenario") in (own, None)}
 
 
 _environments: dict[str, Environment] = {}
@@ -60,6 +74,7 @@ def register_env(
     description: str = "",
     backbone: str | None = None,
     published: Sequence[Published] = (),
+    ranked_by: str | None = None,
     entry_point: Any = None,
     vector_entry_point: Any = None,
     **settings: Any,
@@ -67,9 +82,10 @@ def register_env(
     """Add an environment to kenyon and to Gymnasium, in this process. Registering an id again replaces it.
 
     `id` is such as "lab/Halves-v0". `data` is a data set's name or declaration, a path, or a dict of arrays.
-    `scenario(labels, rng)` gives the training rows of each experience. `backbone` embeds the images unless a
-    run names another. `protocol` is a `kenyon.Protocol` class or its "module:Class"; one of your own brings
-    its Gymnasium environment as `entry_point`. Other keywords are this environment's defaults for settings.
+    `scenario(labels, rng)` gives the training rows of each experience; a built-in one goes by its name.
+    `backbone` embeds the images unless a run names another. `protocol` is a `kenyon.Protocol` class or its
+    "module:Class"; one of your own brings its Gymnasium environment as `entry_point`. `ranked_by` picks one
+    of its metrics. Other keywords are this environment's defaults for settings.
     """
     try:
         gym.envs.registration.parse_env_id(id)
@@ -81,16 +97,19 @@ def register_env(
         data = Path(data).expanduser().absolute()
     declared = {"data_set": data, "scenario": scenario, "default_backbone": backbone}
     parts = {name: part for name, part in declared.items() if part is not None}
-    environment = Environment(id, description, protocol, parts, settings, tuple(published))
-    if environment.has_classes:
-        if scenario is not None:
-            settings.setdefault("class_order", "natural")  # so that the scenario sees the data's own labels
-        if entry_point is None:
-            entry_point, vector_entry_point = CLASS_VIEWS
+    environment = Environment(id, description, protocol, parts, settings, tuple(published), ranked_by)
+    if environment.has_classes and isinstance(scenario, str):
+        settings["scenario"] = parts.pop("scenario")
+    elif environment.has_classes and scenario is not None:
+        settings["scenario"] = None
+        settings.setdefault("class_order", "natural")  # so that the scenario sees the data's own labels
+    keywords = settings | parts
+    if environment.has_classes and entry_point is None:
+        (entry_point, vector_entry_point), keywords = CLASS_VIEWS, parts | {"defaults": settings}
     gym.registry.pop(id, None)
     if entry_point is not None:
         # The tests run Gymnasium's full checker; its passive one would only slow every step.
-        options: dict[str, Any] = {"disable_env_checker": True, "kwargs": parts | settings}
+        options: dict[str, Any] = {"disable_env_checker": True, "kwargs": keywords}
         gym.register(id, entry_point, vector_entry_point=vector_entry_point, **options)
     _environments[id] = environment
 

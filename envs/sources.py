@@ -1,7 +1,9 @@
 """Which data an environment shows: its own, or the user's."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,18 +12,35 @@ from kenyon.data.errors import UserError, unknown_name
 from kenyon.envs.settings import Settings, setting
 
 if TYPE_CHECKING:
-    from kenyon.data.datasets import Dataset
+    from kenyon.data.datasets import DataSet, Dataset
 
 SPLITS = "test", "validation"
+
+_kept: ContextVar[dict[Any, Any]] = ContextVar("kept")
+
+
+@contextmanager
+def keeping_data(kept: dict[Any, Any]) -> Iterator[None]:
+    """What is loaded within stays in `kept`, and serves the next environment if that has the same data."""
+    token = _kept.set(kept)
+    try:
+        yield
+    finally:
+        _kept.reset(token)
 
 
 class DataSettings(Settings):
     data: Any = setting(None, "A folder of class folders or an .npz, in place of the environment's own")
-    backbone: str | None = setting(None, f"A timm model for the images, or pixels; else {DEFAULT_BACKBONE}")
+    backbone: str | None = setting(None, "A timm model for the images, or pixels")
     split: str = setting("test", "test, or validation: held-out training samples, for tuning")
 
-    def load(self, data_set: Any, default_backbone: str | None, device: str = "cpu") -> "Dataset":
-        """The user's data or else `data_set`, embedded on `device` if the cache does not have it."""
+    def load(
+        self, data_set: Any, default_backbone: str | None, device: str = "cpu", by_domain: bool = False
+    ) -> "Dataset":
+        """The user's data or else `data_set`, embedded on `device` if the cache does not have it.
+
+        With `by_domain`, folders are read as DOMAIN/CLASS/.
+        """
         from kenyon.data.datasets import load_dataset  # generated scenes need none of its imports
 
         if self.split not in SPLITS:
@@ -34,16 +53,22 @@ class DataSettings(Settings):
                 "This environment needs your data: a folder of class folders, or an .npz. "
                 "Give --data PATH, or data=PATH in Python."
             )
-        return load_dataset(
-            data_set if source is None else source,
-            backbone=None if self.backbone is None else str(self.backbone),
-            default_backbone=default_backbone or DEFAULT_BACKBONE,
-            device=device,
-        )
+        source, kept = data_set if source is None else source, _kept.get({})
+        options: dict[str, Any] = {
+            "backbone": None if self.backbone is None else str(self.backbone),
+            "default_backbone": default_backbone or DEFAULT_BACKBONE,
+            "by_domain": by_domain,
+        }
+        key = (source if isinstance(source, str | Path) else id(source), *options.values())
+        if key not in kept:
+            kept.clear()  # free the old data before loading the new
+            kept[key] = load_dataset(source, device=device, **options), source  # whose id must stay taken
+        return kept[key][0]
 
 
-def is_bundled(data_set: Any) -> bool:
-    """Whether an environment's own data comes with an installed package."""
-    from kenyon.data.datasets import DATA_SETS
+def declaration_of(data_set: Any) -> "DataSet | None":
+    """Of an environment's own data, where that is a declared data set."""
+    from kenyon.data.datasets import DATA_SETS, DataSet
 
-    return getattr(DATA_SETS.get(data_set) if isinstance(data_set, str) else data_set, "bundled", False)
+    found = DATA_SETS.get(data_set) if isinstance(data_set, str) else data_set
+    return found if isinstance(found, DataSet) else None

@@ -15,7 +15,7 @@ from kenyon.agents.loading import names_code
 from kenyon.agents.registry import agent_name, load_agent
 from kenyon.envs import UserError, unknown_name
 from kenyon.envs.catalogue import find_env
-from kenyon.envs.sources import is_bundled
+from kenyon.envs.sources import declaration_of
 from kenyon.evaluation.running.identity import as_json
 from kenyon.evaluation.running.plan import DEFAULT_SEEDS, Request, env_defaults
 from kenyon.leaderboard.text import format_setting
@@ -51,6 +51,7 @@ class SuiteFile(BaseModel):
 
     description: str = ""
     seeds: Seeds = DEFAULT_SEEDS
+    data_for: str | None = None  # the one data set that --data stands for
     run: list[RunTable] = Field(min_length=1)
 
 
@@ -71,6 +72,8 @@ class Overrides:
     agent_params: Mapping[str, Any] = field(default_factory=dict)
     env_params: Mapping[str, Any] = field(default_factory=dict)
     only_agents: Sequence[str] = ()
+    # Each runs on every stream of the suite, and then of the suite's own agents only `only_agents` do.
+    added_agents: Sequence[str] = ()
 
 
 def read_suite(path: Path) -> SuiteFile:
@@ -106,29 +109,33 @@ def run_name(suite: str, env: str, agent: str, settings: Mapping[str, Any]) -> s
 def suite_items(path: Path, overrides: Overrides) -> list[Item]:
     """Every entry that the suite in this file asks for. Its files are looked for from its folder."""
     suite, folder, items = read_suite(path), path.parent, []
-    for table in suite.run:
-        seeds = next(given for given in (overrides.seeds, table.seeds, suite.seeds) if given is not None)
-        candidates = [_located(choice, folder) for choice in _combinations(table.tune)] if table.tune else []
-        for env, env_choice, agent, choice in itertools.product(
-            table.env, _combinations(table.env_grid), table.agent, _combinations(table.grid)
-        ):
-            request = Request(
-                find_env(env).id,
-                _located_code(agent, folder),
-                seeds,
-                _located(table.set | choice, folder),
-                _located(table.env_set | env_choice, folder),
-                run_name(path.stem, env, agent, table.env_set | env_choice | table.set | choice),
-            )
-            if agent in (overrides.only_agents or table.agent):
-                items.append(Item(request, candidates, table.tune_seeds))
     agents = {agent for table in suite.run for agent in table.agent}
     for agent in sorted(set(overrides.only_agents) - agents):
         raise unknown_name("agent of this suite", agent, agents)
-    return _overridden(items, overrides)
+    wanted = overrides.only_agents or (() if overrides.added_agents else agents)
+    for table in suite.run:
+        seeds = next(given for given in (overrides.seeds, table.seeds, suite.seeds) if given is not None)
+        candidates = [_located(choice, folder) for choice in _combinations(table.tune)] if table.tune else []
+        for env, env_choice in itertools.product(table.env, _combinations(table.env_grid)):
+            of_env = table.env_set | env_choice
+            stream = Request(find_env(env).id, "", seeds, env_params=_located(of_env, folder))
+            for agent, choice in itertools.product(table.agent, _combinations(table.grid)):
+                request = replace(
+                    stream,
+                    agent=_located_code(agent, folder),
+                    agent_params=_located(table.set | choice, folder),
+                    suite_run=run_name(path.stem, env, agent, of_env | table.set | choice),
+                )
+                if agent in wanted:
+                    items.append(Item(request, candidates, table.tune_seeds))
+            for agent in overrides.added_agents:
+                name = run_name(path.stem, env, agent, of_env)
+                if (item := Item(replace(stream, agent=agent, suite_run=name), [], 1)) not in items:
+                    items.append(item)
+    return _overridden(items, overrides, suite.data_for)
 
 
-def _overridden(items: list[Item], overrides: Overrides) -> list[Item]:
+def _overridden(items: list[Item], overrides: Overrides, data_for: str | None) -> list[Item]:
     used: set[str] = set()
 
     def those_in(given: Mapping[str, Any], known: Mapping[str, Any]) -> dict[str, Any]:
@@ -142,8 +149,9 @@ def _overridden(items: list[Item], overrides: Overrides) -> list[Item]:
         if overrides.agent_params:
             agent_params |= those_in(overrides.agent_params, settings_of(load_agent(request.agent)))
         if overrides.env_params:
-            known = env_defaults(request.env)
-            if is_bundled(find_env(request.env).parts.get("data_set")):
+            known = env_defaults(request.env, {**env_params, **overrides.env_params})
+            own = declaration_of(find_env(request.env).parts.get("data_set"))
+            if own and (own.name != data_for if data_for else own.bundled):
                 del known["data"]  # in a mixed suite, --data is meant for the others
             env_params |= those_in(overrides.env_params, known)
         changed.append(

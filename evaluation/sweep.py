@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from kenyon.envs import DownloadError
 from kenyon.envs.catalogue import find_env
 from kenyon.evaluation.protocols.protocol import protocol_of
 from kenyon.evaluation.running.plan import Plan, Request, checked_seeds, env_defaults
@@ -18,19 +19,31 @@ VALIDATION_FOLDER = ".validation"
 class SuiteOutcome:
     entries: list[Entry] = field(default_factory=list)
     failed: list[Result] = field(default_factory=list)
+    # The environments that were left out, each with the reason why its data could not be downloaded.
+    without_data: dict[str, str] = field(default_factory=dict)
     # A row for each candidate of each sweep.
     tuning: list[dict[str, Any]] = field(default_factory=list)
 
 
 def run_suite(items: list[Item], runner: Runner) -> SuiteOutcome:
     """Every request is checked before anything is trained."""
-    plans = [runner.plan(_with(item.request, *item.candidates[:1])) for item in items]
-    trials = [[runner.plan(_on_validation(item, choice)) for choice in item.candidates] for item in items]
+    outcome, plans, trials = SuiteOutcome(), list[Plan](), []
+    for item in items:
+        if (env := item.request.env) in outcome.without_data:
+            continue
+        try:
+            plans.append(runner.plan(_with(item.request, *item.candidates[:1])))
+        except DownloadError as error:
+            if not plans:
+                raise
+            outcome.without_data[env] = str(error)
+            runner.display.note(f"{error}\nThe suite goes on without {env}.")
+        else:
+            trials.append([runner.plan(_on_validation(item, choice)) for choice in item.candidates])
 
     out = runner.options.out
     options = replace(runner.options, out=out and out / VALIDATION_FOLDER, weights=False)
     validated = iter(runner.run([plan for sweep in trials for plan in sweep], options))
-    outcome = SuiteOutcome()
     tested = [
         _winner(plan, [next(validated) for _ in sweep], runner, outcome) if sweep else plan
         for plan, sweep in zip(plans, trials, strict=True)

@@ -49,7 +49,7 @@ def plan_again(
         agent,
         entry.seeds,
         _trusted(stated, defaults, agent_params, "--set"),
-        _trusted(of_env, env_defaults(env_id), env_params, "--env-set"),
+        _trusted(of_env, env_defaults(env_id, of_env), env_params, "--env-set"),
     )
     plan = runner.plan(request)
     if plan.env.label.data != entry.env.data:

@@ -154,6 +154,9 @@ class ClassRun(Run):
             # Stages share samples, so their errors are taken to add up rather than cancel.
             "average_accuracy": (sum(stages) / len(stages), None, np.mean(seen**-0.5) ** -2),
         }
+        if "base_classes" in self.details and sizes[0] and (new := sizes[1:].sum()):
+            terms["base_accuracy"] = curves.last_row[0], None, sizes[0]
+            terms["new_accuracy"] = sizes[1:] @ curves.last_row[1:] / new, None, new
         earlier = np.flatnonzero(sizes[:-1])
         if not len(earlier):
             return terms

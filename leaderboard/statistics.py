@@ -116,6 +116,8 @@ def _test_errors(
             errors[name] = _accuracy_errors(fmean(added), fmean(sizes))
             if subtracted[0] is not None:
                 errors[name] = _subtracted(errors[name], _accuracy_errors(fmean(subtracted), fmean(sizes)))
+    if "top5_accuracy" in values and (size := runs[0].test_size):
+        errors["top5_accuracy"] = _accuracy_errors(fmean(values["top5_accuracy"]), size)
     if share and share in values:
         variance = _sample_variance(_correct(runs)) if runs[0].correct else None
         errors[share] = _accuracy_errors(fmean(values[share]), runs[0].test_size or 0, variance)

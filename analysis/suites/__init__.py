@@ -20,11 +20,27 @@ _REPORTS = {
     "scenes": "scenes:report",
     "scenes-ablations": "scenes:ablations_report",
     "scenes-sizes": "scenes:sizes_report",
+    "standard": "standard:report",
 }
+# From whatever tables a run gave, and so also for a part of the suite.
+_SUMMARIES = {"standard": "standard:overall"}
+UNPUBLISHED = ("standard",)
 
 
 def named_suites() -> dict[str, Path]:
     return {name: Path(__file__).with_name(f"{name}.toml") for name in _REPORTS}
+
+
+def published_suites() -> list[str]:
+    """Those whose entries ship with kenyon."""
+    return [name for name in _REPORTS if name not in UNPUBLISHED]
+
+
+def overall_table(name: str, tables: list[Any]) -> Any:
+    """The overall scores of the agents in these tables, or None for a suite that has no such score."""
+    if name not in _SUMMARIES:
+        return None
+    return pkgutil.resolve_name(f"kenyon.analysis.reports.{_SUMMARIES[name]}")(tables)
 
 
 def report_of(name: str) -> Callable[[list[Any], Path], None]:

@@ -12,6 +12,7 @@ from kenyon.agents.registry import BUILT_IN, load_agent, plugins, registered_nam
 from kenyon.analysis.suites import named_suites
 from kenyon.data.errors import unknown_name
 from kenyon.envs.catalogue import environments, find_env
+from kenyon.envs.sources import declaration_of
 
 
 def listing(
@@ -24,6 +25,8 @@ def listing(
         _describe_environment(name)
     elif name in registered_names() or ":" in name or name.endswith(".py"):
         _describe_agent(name)
+    elif declaration_of(name):
+        _describe_data(name)
     elif name not in named_suites():
         raise unknown_name("name", name, [*environments(), *registered_names(), *named_suites()])
     if name in named_suites():  # a suite may share an agent's name
@@ -41,6 +44,7 @@ def _list_all() -> None:
 
 
 def _describe_environment(name: str) -> None:
+    from kenyon.envs import DEFAULT_BACKBONE
     from kenyon.envs.settings import help_of
     from kenyon.evaluation.protocols.protocol import protocol_of
 
@@ -48,11 +52,23 @@ def _describe_environment(name: str) -> None:
     protocol = protocol_of(environment)
     helps = {key: line for owner in protocol.declared(environment) for key, line in help_of(owner).items()}
     typer.echo(f"{environment.id}: {environment.description}\n")
+    _describe_data(environment.parts.get("data_set"))
     defaults = protocol.defaults_of(environment)
+    if "backbone" in defaults:
+        defaults["backbone"] = environment.parts.get("default_backbone", DEFAULT_BACKBONE)
     _section("Settings (--env-set K=V)", [(key, _shown(defaults[key]), line) for key, line in helps.items()])
     _section(
         "Metrics; the first one ranks", [(metric.name, metric.meaning) for metric in protocol.info().metrics]
     )
+    _section(
+        "Published figures", [(one.method, f"{one.value:g}", one.source) for one in environment.published]
+    )
+
+
+def _describe_data(data_set: Any) -> None:
+    if declared := declaration_of(data_set):
+        facts = [(key, getattr(declared, key)) for key in ("source", "split", "licence", "citation")]
+        _section(f"Data: {declared.name}", [fact for fact in facts if fact[1]])
 
 
 def _describe_agent(name: str) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from kenyon.analysis.suites import named_suites, report_of
+from kenyon.analysis.suites import named_suites, overall_table, report_of
 from kenyon.cli import options
 from kenyon.data.errors import UserError, unknown_name
 
@@ -20,6 +20,10 @@ def suite(
     env_settings: options.EnvSet = None,
     only: Annotated[
         list[str] | None, typer.Option(metavar="AGENT", help="Run only this agent. Repeatable.")
+    ] = None,
+    agent: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE.py:Class", help="Run your agent, among the published ones. Repeatable."),
     ] = None,
     report: Annotated[bool, typer.Option(help="Write tables and figures into DIR/report.")] = True,
     as_json: options.Json = False,
@@ -38,7 +42,8 @@ def suite(
     from kenyon.evaluation.suite import Overrides, suite_items
     from kenyon.evaluation.sweep import run_suite
     from kenyon.leaderboard.ranking import rank
-    from kenyon.leaderboard.reports.terminal import print_tables
+    from kenyon.leaderboard.reports.terminal import print_grid, print_tables
+    from kenyon.leaderboard.store import PUBLISHED, read_entries
 
     path = _file_of(name)
     out = out or Path("results", path.stem)
@@ -47,13 +52,17 @@ def suite(
         options.assignments(settings),
         options.assignments(env_settings, data),
         only or (),
+        agent or (),
     )
     with options.training(out):
         items = suite_items(path, overrides)
         runner = Runner(Options(out, jobs, scheduler, device, threads, fresh, reuse, weights), progress=True)
         outcome = run_suite(items, runner)
 
-    tables = rank(outcome.entries)
+    tables = rank(outcome.entries, read_entries(PUBLISHED)[0] if agent else ())
+    overall = overall_table(name, tables) if tables else None
+    if agent and tables and not only and not any(row.published for table in tables for row in table.rows):
+        runner.display.note("No published entry shares these tables. --only AGENT runs a rival beside yours.")
     if report and outcome.entries:
         import pandas as pd
 
@@ -63,16 +72,25 @@ def suite(
         if outcome.tuning:
             save_table(pd.DataFrame(outcome.tuning), out / "report" / "tuning")
         # A named suite's own report needs all of its entries.
-        if name in named_suites() and not outcome.failed and not only:
+        if name in named_suites() and not (outcome.failed or outcome.without_data or only or agent):
             report_of(name)(outcome.entries, out / "report")
         else:
             save_board(tables, out / "report")
+            if overall is not None:
+                save_table(overall, out / "report" / "overall")
         runner.display.note(f"Tables and figures: {out / 'report'}")
     if as_json:
         typer.echo(json.dumps([entry.model_dump(mode="json") for entry in outcome.entries]))
     elif tables:
         print_tables(tables)
+        if overall is not None:
+            typer.secho("\nOverall: the mean of the ranking metrics", bold=True)
+            print_grid(list(overall.columns), overall.to_numpy().tolist(), left=range(overall.shape[1]))
+    for env, reason in outcome.without_data.items():
+        typer.echo(f"Error: {env} was left out. {reason}", err=True)
     options.exit_if_failed(outcome.failed, traceback)
+    if outcome.without_data:
+        raise typer.Exit(2)
 
 
 def _file_of(name: str) -> Path:

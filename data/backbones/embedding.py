@@ -2,6 +2,9 @@
 
 import math
 import shutil
+import sys
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +23,8 @@ from kenyon.data.samples import Samples, digests_of, fingerprint_of
 PREPROCESSING = "whole image, backbone's mean and deviation, antialiased {} resize to its input size"
 CHUNK = 64  # images saved at a time, and so the most that an interruption loses on each thread
 CPU_BATCH = 8  # small enough for a layer's output to stay in the core's cache
+LONG_SECONDS = 30  # an embedding that takes longer is announced
+QUICKEST_BACKBONE = "mobilenetv3_small_100.lamb_in1k"
 _DEFAULT_WIDTH = 512  # of the default backbone's features
 _LOCAL = "local-dir:"
 _MODEL_FILES = (".json", ".safetensors", ".bin", ".pth")
@@ -117,6 +122,9 @@ def _embed(images: np.ndarray, name: str, device: str, path: Path) -> np.ndarray
 
     # A thread for each chunk keeps every core busy through decoding and small layers; torch's own do not.
     starts = range(0, len(images), CHUNK)
+    left = sum(min(CHUNK, len(images) - s) for s in starts if not (unfinished / f"{s}.npy").exists())
+    if left > CHUNK:
+        _announce_if_long(backbone, images[:batch], left, name)
     threads = torch.get_num_threads()
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
     try:
@@ -130,3 +138,26 @@ def _embed(images: np.ndarray, name: str, device: str, path: Path) -> np.ndarray
     save_array(path, features)
     shutil.rmtree(unfinished)
     return features
+
+
+def _announce_if_long(
+    backbone: Callable[[np.ndarray], object], batch: np.ndarray, left: int, name: str
+) -> None:
+    """From the time that this machine takes for one batch."""
+    started = time.perf_counter()
+    backbone(batch)
+    seconds = (time.perf_counter() - started) * left / len(batch)
+    if seconds < LONG_SECONDS:
+        return
+    minutes = math.ceil(seconds / 60)
+    duration = f"{seconds / 3600:.1f} hours" if minutes > 120 else f"{minutes} minute{'s' * (minutes > 1)}"
+    quicker = QUICKEST_BACKBONE if name in (DEFAULT_BACKBONE, QUICKEST_BACKBONE) else DEFAULT_BACKBONE
+    advice = (
+        f"For a quicker backbone, whose results get a table of their own, give --env-set backbone={quicker} "
+        "(--backbone in kenyon embed, backbone= in Python). With a GPU, give --device cuda."
+    )
+    print(
+        f"Embedding {left:,} images with {name} will take about {duration} here. It is done once, and "
+        f"resumes if interrupted.\n{advice * (name != quicker)}".strip(),
+        file=sys.stderr,
+    )

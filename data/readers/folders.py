@@ -164,7 +164,8 @@ def _refuse_two_readings(folder: Folder) -> None:
             f"{_listed([top.name for top in folder.children])}, or they are {_listed(shared)}.\n"
             "For the first, move the images out of the inner folders, or name those apart in each class.\n"
             f"For the second, give one outer folder, such as {folder.children[0].path}, or merge the outer "
-            "folders; if they are splits, rename them to train and test."
+            "folders; if they are splits, rename them to train and test.\n"
+            "If the outer folders are domains, set scenario=domains (for kenyon embed, give --domains)."
         )
 
 

@@ -1,20 +1,18 @@
 """CIFAR-10 and CIFAR-100 through torchvision, which checks each file's MD5 before it unpickles one."""
 
 import shutil
-import socket
-import sys
 import tempfile
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from kenyon.data.cache import cache_dir, made_once
-from kenyon.data.download import TIMEOUT
 from kenyon.data.errors import UserError, import_extra
 from kenyon.data.readers.arrays import samples_from_arrays
 from kenyon.data.readers.npz import read_npz, write_npz
 from kenyon.data.samples import Samples
+from kenyon.data.sets.archives import downloading
 from kenyon.data.sets.declaration import DataSet
 
 # The archive's folder, and the files by which it is known under another name.
@@ -35,7 +33,9 @@ def _downloaded(name: str) -> Samples:
 
     def make() -> Samples:
         with tempfile.TemporaryDirectory(dir=path.parent) as root:
-            _download(name, root)
+            reader = _reader(name)
+            with downloading(name, reader.url):
+                reader(root, download=True)
             samples = _read(name, Path(root, _FILES[name][0]))
         write_npz(samples, path)
         return samples
@@ -60,22 +60,6 @@ def _read_official(name: str, path: Path) -> Samples | None:
 
 def _reader(name: str) -> Any:
     return getattr(import_extra("torchvision.datasets", "vision"), name.upper())
-
-
-def _download(name: str, root: str) -> None:
-    reader = _reader(name)
-    timeout = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(TIMEOUT)  # torchvision sets none
-    try:
-        with redirect_stdout(sys.stderr):
-            reader(root, download=True)
-    except Exception as error:  # the network, a wrong MD5 and a broken archive share no base class
-        raise UserError(
-            f"The download of {name} failed: {error}\n"
-            f"Try again, or fetch {reader.url} another way and give it as --data."
-        ) from error
-    finally:
-        socket.setdefaulttimeout(timeout)
 
 
 def _read(name: str, folder: Path) -> Samples:

@@ -22,6 +22,7 @@ class DataSet:
     load: Callable[[], Contents]
     source: str = ""  # where it is published
     checksum: str = ""  # `read_samples(...).fingerprint`, by which a copy in any form is recognised
+    images: int | None = None  # how many it has, which tells a part from the whole where no checksum is known
     split: str = ""  # the official split, in words
     licence: str = ""
     citation: str = ""

@@ -70,7 +70,7 @@ def avalanche_benchmark(env_id: str, seed: int = 0, **env_params: Any) -> Any:
 
     Samples are `(x, y, task label)`. The task label is always 0.
     """
-    environment = find_env(env_id)
+    environment = find_env(env_id).under(env_params)
     if not environment.has_classes:
         raise UserError(f"{env_id} has no Avalanche view: only class-incremental environments do.")
     settings: dict[str, Any] = {**environment.settings, **env_params}

@@ -1,7 +1,7 @@
 """A stream of labelled samples. The environments, the evaluator and Avalanche all show this one."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,22 +10,28 @@ from gymnasium import spaces
 from kenyon.data.datasets import Dataset, validation_split
 from kenyon.data.errors import UserError, unknown_name
 from kenyon.envs.answers import checked_actions, checked_batch_size
-from kenyon.envs.classes.scenarios import ClassIncremental, Scenario, checked_rows, rows_by, scenario_class
+from kenyon.envs.catalogue import defaults_under
+from kenyon.envs.classes.long_tail import long_tail
+from kenyon.envs.classes.scenarios import SCENARIOS, ClassIncremental, Scenario, scenario_class
+from kenyon.envs.classes.scenarios.base import checked_rows, rows_by
 from kenyon.envs.settings import Settings, setting, settings_from
 from kenyon.envs.sources import DataSettings
 
 # A test batch has at most this many samples, and fewer where they hold more than this many values.
 TEST_BATCH_SAMPLES = 1024
 TEST_BATCH_VALUES = 2**22
+PYCIL_SEED = 1993
 
-ClassOrder = Literal["shuffled", "natural"] | Sequence[int | str]
+ClassOrder = Literal["shuffled", "natural", "pycil"] | Sequence[int | str]
 Predict = Callable[[np.ndarray], Any]
 
-_CLASS_ORDER, _SCENARIO, _LATER_PASSES, _TEST_ORDER = range(4)
+_CLASS_ORDER, _SCENARIO, _LATER_PASSES, _TEST_ORDER, _LONG_TAIL = range(5)
 
 
-class OrderSettings(Settings):
-    class_order: ClassOrder = setting("shuffled", "shuffled, natural, or a list of every class")
+class StreamSettings(Settings):
+    scenario: str | None = setting("classes", f"One of {', '.join(SCENARIOS)}")
+    class_order: ClassOrder = setting("shuffled", "shuffled, natural, pycil, or a list of every class")
+    imbalance: float = setting(1.0, "The first class's samples over the last one's", ge=1e-9, le=10**9)
     order_seed: int | None = setting(
         None, "Seeds the class order and the scenario; else the run's seed", ge=0
     )
@@ -83,6 +89,7 @@ class ClassStream:
     """A data set cut into experiences by a scenario, with labels numbered in order of first arrival.
 
     `groups[i]` holds the labels present in experience i, and `class_names[label]` the original class.
+    `test_domains[row]` indexes the data set's domains, if it has any.
     """
 
     def __init__(
@@ -92,6 +99,7 @@ class ClassStream:
         *,
         class_order: ClassOrder = "shuffled",
         order_seed: int = 0,
+        imbalance: float = 1.0,
         split: str = "test",
     ) -> None:
         scenario, self._order_seed = scenario or ClassIncremental(), order_seed
@@ -102,6 +110,8 @@ class ClassStream:
         else:
             train_rows, test_rows = np.arange(len(dataset.train_y)), np.arange(len(dataset.test_y))
             self._test_x, test_y, test_domains = dataset.test_x, dataset.test_y, dataset.test_domain
+        if imbalance != 1:
+            train_rows = long_tail(dataset.train_y, train_rows, imbalance, _generator(order_seed, _LONG_TAIL))
 
         place_of = np.argsort(_class_order(class_order, dataset.classes, order_seed))
         parts = scenario.split(
@@ -119,12 +129,16 @@ class ClassStream:
         self.train_labels, self._test_labels = label_of[dataset.train_y], label_of[test_y]
         self.groups = [tuple(np.unique(self.train_labels[rows]).tolist()) for rows in self._train_rows]
 
-        self._tested_in = arrives_in[test_y]
+        self._tested_in, self.test_domains = arrives_in[test_y], test_domains
+        self.domain_order: tuple[str, ...] = ()
         if scenario.tested_by == "domain":
             if domains is None or test_domains is None:
                 raise UserError("This scenario tests by domain, and the data has no domains.")
-            by_domain = self._first_experiences(domains, len(dataset.domains))[test_domains]
-            self._tested_in = np.where(self._tested_in < count, by_domain, count)
+            first = self._first_experiences(domains, len(dataset.domains))
+            self._tested_in = np.maximum(self._tested_in, first[test_domains])
+            self.domain_order = tuple(
+                dataset.domains[d] for d in first.argsort(kind="stable") if first[d] < count
+            )
         # What never arrives is never tested.
         self._test_rows = [test_rows[rows] for rows in rows_by(self._tested_in[test_rows], count + 1)[:-1]]
         self.train_sizes = [len(rows) for rows in self._train_rows]
@@ -167,18 +181,20 @@ class ClassStream:
         return as_observations(self._test_x.take(rows, axis=0))
 
     def ask(self, predict: Predict, seen: int) -> Answers:
-        """What `predict` answers to the held-out samples of the first `seen` experiences.
+        """What `predict` answers to the held-out samples of the first `seen` experiences."""
+        actions = np.full(len(self._test_labels), -1, np.int64)
+        for rows, batch, _ in self.test_batches(seen):
+            actions[rows] = checked_actions(predict(batch), len(rows), len(self.class_names))
+        rows = np.flatnonzero(actions >= 0)
+        return Answers(rows, self._test_labels[rows], actions[rows])
 
-        The experiences are mixed and shuffled anew at each stage, so that a batch's order tells nothing.
-        """
+    def test_batches(self, seen: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Rows, samples and labels, mixed and shuffled anew at each stage so that order tells nothing."""
         rng = _generator(self._order_seed, _TEST_ORDER, seen)
-        rows = rng.permutation(np.concatenate([np.empty(0, int), *self._test_rows[:seen]]))
-        actions = np.empty(len(rows), np.int64)
-        for start in range(0, len(rows), size := self.test_batch_size):
-            batch = self.test_samples(rows[start : start + size])
-            actions[start : start + size] = checked_actions(predict(batch), len(batch), len(self.class_names))
-        order = np.argsort(rows)
-        return Answers(rows[order], self._test_labels[rows[order]], actions[order])
+        mixed = rng.permutation(np.concatenate([np.empty(0, int), *self._test_rows[:seen]]))
+        for start in range(0, len(mixed), size := self.test_batch_size):
+            rows = mixed[start : start + size]
+            yield rows, self.test_samples(rows), self._test_labels[rows]
 
     def accuracies(self, answers: Answers, seen: int) -> list[float]:
         """On each of the first `seen` experiences; NaN where one has no test sample."""
@@ -213,12 +229,15 @@ class ClassTask:
         settings: dict[str, Any],
         device: str = "cpu",
     ) -> None:
-        self.source, self.order, self.scenario = settings_from(settings, *self.declared(scenario))
-        self.dataset: Dataset = self.source.load(data_set, default_backbone, device)
+        if not isinstance(chosen := settings.get("scenario"), str | None):
+            raise unknown_name("scenario", str(chosen), SCENARIOS)
+        self.source, self.order, self.scenario = settings_from(settings, *self.declared(chosen or scenario))
+        by_domain = self.scenario.tested_by == "domain"
+        self.dataset: Dataset = self.source.load(data_set, default_backbone, device, by_domain)
 
     @staticmethod
     def declared(scenario: Any) -> list[type[Settings]]:
-        return [DataSettings, OrderSettings, scenario_class(scenario)]
+        return [DataSettings, StreamSettings, scenario_class(scenario)]
 
     def stream(self, seed: int = 0) -> ClassStream:
         return ClassStream(
@@ -226,14 +245,22 @@ class ClassTask:
             self.scenario,
             class_order=self.order.class_order,
             order_seed=seed if self.order.order_seed is None else self.order.order_seed,
+            imbalance=self.order.imbalance,
             split=self.source.split,
         )
 
 
 def open_stream(
-    data_set: Any = None, scenario: Any = None, default_backbone: str | None = None, **settings: Any
+    data_set: Any = None,
+    scenario: Any = None,
+    default_backbone: str | None = None,
+    defaults: Mapping[str, Any] | None = None,
+    **settings: Any,
 ) -> ClassStream:
-    """The stream that an environment's keyword arguments describe."""
+    """The stream that an environment's keyword arguments describe, over its own `defaults`."""
+    if scenario is not None and not callable(scenario):
+        settings["scenario"] = scenario
+    settings = defaults_under(defaults or {}, settings) | settings
     return ClassTask(data_set, scenario, default_backbone, settings=settings).stream()
 
 
@@ -244,7 +271,9 @@ def _class_order(class_order: ClassOrder, names: tuple[str, ...], order_seed: in
             return _generator(order_seed, _CLASS_ORDER).permutation(len(names))
         if class_order == "natural":
             return np.arange(len(names))
-        raise UserError(f"class_order must be 'shuffled', 'natural' or a list, not {class_order!r}.")
+        if class_order == "pycil":
+            return np.random.RandomState(PYCIL_SEED).permutation(len(names))
+        raise UserError(f"class_order must be 'shuffled', 'natural', 'pycil' or a list, not {class_order!r}.")
     index_of = {name: index for index, name in enumerate(names)}
     listed = list(class_order) if np.iterable(class_order) else []
     # Whole numbers are first read as names, since the labels of an .npz may be numbers with gaps.

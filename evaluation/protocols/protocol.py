@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from kenyon.agents.loading import load_object
-from kenyon.envs import UserError
+from kenyon.envs import UserError, unknown_name
 from kenyon.envs.catalogue import Environment
 from kenyon.envs.settings import Settings, settings_from
 from kenyon.evaluation.protocols.trial import Trial
@@ -45,6 +46,7 @@ class Protocol(Settings):
     name: ClassVar[str]  # what an agent lists in `tasks`
     version: ClassVar[int] = 1  # raise it when results can no longer share a table with earlier ones
     metrics: ClassVar[tuple[MetricInfo, ...]]  # the first one ranks
+    optional_metrics: ClassVar[tuple[MetricInfo, ...]] = ()  # which only some runs have
     breaks_ties: ClassVar[tuple[str, ...]] = ()  # metrics that decide between equal candidates of a sweep
     training_limits: ClassVar[tuple[str, ...]] = ()  # settings that split no table
 
@@ -82,7 +84,7 @@ class Protocol(Settings):
 
     @classmethod
     def info(cls) -> ProtocolInfo:
-        own = {metric.name: metric for metric in cls.metrics}
+        own = {metric.name: metric for metric in (*cls.metrics, *cls.optional_metrics)}
         return ProtocolInfo(
             name=cls.name,
             version=cls.version,
@@ -128,4 +130,12 @@ def protocol_of(environment: Environment) -> type[Protocol]:
         raise UserError(
             f"The protocol of {environment.id} must subclass kenyon.Protocol, with a name and metrics."
         )
-    return cls
+    return _ranked_by(cls, environment.ranked_by) if environment.ranked_by else cls
+
+
+@cache
+def _ranked_by(cls: type[Protocol], name: str) -> type[Protocol]:
+    if name not in (names := [metric.name for metric in cls.metrics]):
+        raise unknown_name("metric to rank by", name, names)
+    metrics = tuple(sorted(cls.metrics, key=lambda metric: metric.name != name))
+    return type(cls.__name__, (cls,), {"metrics": metrics})

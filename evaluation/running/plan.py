@@ -17,6 +17,7 @@ from kenyon.agents.loading import Sources, load_object, names_code, user_modules
 from kenyon.agents.registry import BUILT_IN, agent_name, load_agent, target_of
 from kenyon.envs import DEFAULT_BACKBONE, UserError, catalogue
 from kenyon.envs.catalogue import Environment, find_env
+from kenyon.envs.sources import keeping_data
 from kenyon.evaluation.protocols.protocol import Protocol, protocol_of
 from kenyon.evaluation.running.identity import as_json, code_label, digest_of, file_digest, in_full
 from kenyon.leaderboard.schema import MAX_SEEDS, Agent, Env, ProtocolInfo, Reference
@@ -78,10 +79,11 @@ class Plan:
 
 
 class OpenProtocol:
-    """Keeps the protocol that was opened last, so that consecutive runs load their data once."""
+    """Keeps the protocol that was opened last, and its data, so that consecutive runs load it once."""
 
     def __init__(self) -> None:
         self._held: tuple[object, Protocol] | None = None
+        self._data: dict[Any, Any] = {}
 
     def of(self, environment: Environment, settings: dict[str, Any], device: str) -> Protocol:
         key = (
@@ -90,15 +92,14 @@ class OpenProtocol:
         )
         if self._held is None or self._held[0] != key:
             self._held = None  # free the old data before loading the new
-            self._held = (
-                key,
-                protocol_of(environment).open(environment, {**environment.settings, **settings}, device),
-            )
+            with keeping_data(self._data):
+                in_all = {**environment.settings, **settings}
+                self._held = key, protocol_of(environment).open(environment, in_all, device)
         return self._held[1]
 
 
 def make_plan(request: Request, opened: OpenProtocol, device: str = "cpu") -> Plan:
-    environment, seeds = find_env(request.env), checked_seeds(request.seeds)
+    environment, seeds = find_env(request.env).under(request.env_params), checked_seeds(request.seeds)
     agent = _plan_agent(request, environment)
     settings = dict(request.env_params)
     if isinstance(settings.get("data"), str | os.PathLike):
@@ -122,8 +123,9 @@ def checked_seeds(seeds: int | Iterable[int]) -> tuple[int, ...]:
     return tuple(map(int, listed))
 
 
-def env_defaults(env_id: str) -> dict[str, Any]:
-    environment = find_env(env_id)
+def env_defaults(env_id: str, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """`given` may choose another scenario, which has other settings."""
+    environment = find_env(env_id).under(given or {})
     return protocol_of(environment).defaults_of(environment)
 
 
@@ -133,7 +135,7 @@ def _plan_agent(request: Request, environment: Environment) -> AgentPlan:
         cls, name = load_agent(request.agent), agent_name(request.agent)
         _check_pairing(cls, name, environment)
         defaults = {key: setting.default for key, setting in settings_of(cls).items()}
-        _check_owners(request, defaults.keys(), env_defaults(environment.id).keys())
+        _check_owners(request, defaults.keys(), env_defaults(environment.id, request.env_params).keys())
         given = checked_settings(cls, request.agent_params)
         settings = defaults | given
         for code in filter(names_code, settings.values()):

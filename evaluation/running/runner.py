@@ -250,6 +250,7 @@ def _entry(result: Result, options: Options) -> Entry:
         plan.env.unranked,
         *(reason for seed in seeds for reason in seed.unranked),
     ]
+    shared = [name for name in seeds[0].metrics if all(name in seed.metrics for seed in seeds)]
     latest = max(
         (seed.run.provenance for seed in seeds if seed.run.provenance), key=lambda made: made.finished or ""
     )
@@ -258,7 +259,7 @@ def _entry(result: Result, options: Options) -> Entry:
         agent=plan.agent.label,
         protocol=plan.env.protocol,
         runs=[seed.run for seed in seeds],
-        values={name: [seed.metrics[name] for seed in seeds] for name in seeds[0].metrics},
+        values={name: [seed.metrics[name] for seed in seeds] for name in shared},
         provenance=latest.model_copy(
             update={"command": command_of(plan, plan.seeds, options.device, options.threads)}
         ),

@@ -98,7 +98,8 @@ class Job:
         if not trial.memory and "memory_bytes" not in (metric.name for metric in protocol.metrics):
             trial.weigh(outcome.agent)
         metrics = outcome.metrics | {"memory_bytes": sum(trial.memory.values()), "seconds": trial.seconds}
-        if unlike := metrics.keys() ^ {metric.name for metric in protocol.info().metrics}:
+        unlike = metrics.keys() ^ {metric.name for metric in protocol.info().metrics}
+        if unlike := unlike - {metric.name for metric in protocol.optional_metrics}:
             raise UserError(
                 f"The protocol's run and its declared metrics differ in {', '.join(sorted(unlike))}."
             )

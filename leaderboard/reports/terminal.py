@@ -40,7 +40,7 @@ def print_tables(tables: Sequence[Table], *, brief: bool = False) -> None:
 def print_differences(differences: Sequence[Difference], reference: str, test_size: int | None) -> None:
     for agent, of_agent in itertools.groupby(differences, key=lambda difference: difference.agent):
         _say(f"{agent} against {reference}", "bold")
-        _print_grid(HEADER[1:], [difference.cells[1:] for difference in of_agent], left=(0, 3, 5))
+        print_grid(HEADER[1:], [difference.cells[1:] for difference in of_agent], left=(0, 3, 5))
         _say("")
     samples = f" For accuracies it counts the {test_size:,} test samples too." if test_size else ""
     _say(f"± is a 95 % interval of the difference, paired by seed.{samples}", "dim")
@@ -50,7 +50,7 @@ def _say(text: str, style: str | None = None) -> None:
     Console().out(text, style=style, highlight=False)
 
 
-def _print_grid(header: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int]) -> None:
+def print_grid(header: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int]) -> None:
     """Flush left in the columns of `left`, and flush right in the others. No cell is read as markup."""
     grid = Grid(box=None, pad_edge=False, header_style="underline")
     for index, heading in enumerate(header):
@@ -89,7 +89,7 @@ def _print_table(table: Table, rows: list[Row]) -> None:
         [row.place or MISSING, shortened(row.agent, 48), *(format_cell(row.entry, c) for c in columns), note]
         for row, note in zip(rows, notes, strict=True)
     ]
-    _print_grid(header, cells, left=(0, 1, 2, len(header) - 1))
+    print_grid(header, cells, left=(0, 1, 2, len(header) - 1))
     if hidden := len(table.rows) - len(rows):
         _say(f"… and {hidden} more with fewer than {SEEDS_FOR_A_RANK} seeds (--all)", "dim")
     if table.left_out:

@@ -11,7 +11,7 @@ import pytest
 
 from kenyon.data.datasets import load_dataset
 from kenyon.data.errors import UserError
-from kenyon.data.sets import cifar as cifar_module
+from kenyon.data.sets import archives
 
 datasets = pytest.importorskip("torchvision.datasets")
 
@@ -78,7 +78,7 @@ def test_a_failed_download_caches_nothing_and_a_local_copy_loads(
     reply = {"cut off": (200, whole[:500], len(whole)), "missing": (404, b""), "certificate": (200, whole)}
     certificate = request.getfixturevalue("certificate") if fault == "certificate" else None
     cifar.host(serve(lambda _: reply.get(fault), certificate))
-    monkeypatch.setattr(cifar_module, "TIMEOUT", 0.2)
+    monkeypatch.setattr(archives, "TIMEOUT", 0.2)
     with pytest.raises(UserError, match=r"(?s)download of cifar.*give it as --data"):
         pixels(cifar.name)
     assert [path for path in cache.iterdir() if path.suffix != ".lock"] == []

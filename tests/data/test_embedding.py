@@ -6,6 +6,7 @@ import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -396,3 +397,13 @@ def test_real_images_give_the_independently_computed_features(real_data):
     backbone, expected = Backbone(network, x[:2]), reference["test_x"][::700].astype(np.float32)
     in_float32 = next(backbone.network.parameters()).dtype == torch.float32
     assert error(backbone(x), expected) < (0.001 if in_float32 else 0.025)
+
+
+@pytest.mark.parametrize(("seconds_a_batch", "told"), [(0.1, None), (24, "5 minutes"), (900, "3.1 hours")])
+def test_a_long_embedding_is_announced_before_it_starts(seconds_a_batch, told, loads, monkeypatch, capsys):
+    clock = iter([0, seconds_a_batch])
+    monkeypatch.setattr(embedding, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
+    x = np.random.default_rng(0).integers(256, size=(100, 8, 8, 3), dtype=np.uint8)
+    load_dataset({"x": x, "y": np.arange(100) % 2}, backbone="vit_base_patch16_224.augreg_in21k")
+    notice = capsys.readouterr().err.rpartition("Embedding 100 images")[0]
+    assert (f"about {told}" in notice and f"backbone={DEFAULT_BACKBONE}" in notice) if told else not notice

@@ -24,11 +24,16 @@ def features(tmp_path_factory):
     path = tmp_path_factory.mktemp("data") / "features.npz"
     train_x, test_x = rng.integers(-64, 64, (2, 150, 64)) / 16
     np.savez(path, train_x=train_x, train_y=np.arange(150) % 25, test_x=test_x, test_y=np.arange(150) % 25)
+    y, domain = np.arange(150) % 100, np.arange(150) % 4
+    arrays = {"train_x": train_x, "train_y": y, "test_x": test_x, "test_y": y}
+    np.savez(path.with_name("benchmark.npz"), train_domain=domain, test_domain=domain, **arrays)
     return path
 
 
 def small_settings(env_id, features):
     env = ENVIRONMENTS[env_id]
+    if "default_backbone" in env.parts:  # the field's benchmarks need 100 classes, or domains
+        return {"data": features.with_name("benchmark.npz")}
     settings = {} if env.has_classes else {"interval": 2, "scenes": 12}
     return settings | ({"data": features} if env.has_classes or "data_set" in env.parts else {})
 
@@ -193,12 +198,20 @@ PINNED = {
     "kenyon/SplitCIFAR10-v0": "22f66bac061ff564",
     "kenyon/ClassIncremental-v0": "22f66bac061ff564",
     "kenyon/SplitDigits-v0": "fe303368ebad8865",
+    "kenyon/CIFAR100Base50-v0": "c5fbe2fe0538e2bd",
+    "kenyon/CIFAR100Blurry-v0": "1c43cca22e74e29d",
+    "kenyon/CIFAR100FewShot-v0": "930ce61250830257",
+    "kenyon/CIFAR100Inc10-v0": "08cd74a35bde6f26",
+    "kenyon/CIFAR100LongTail-v0": "e50950950f43cf8d",
+    "kenyon/CUB200-v0": "08cd74a35bde6f26",
+    "kenyon/ImageNetR-v0": "08cd74a35bde6f26",
+    "kenyon/PACSDomains-v0": "e0e13ff080a83f84",
 }
 
 
 @pytest.mark.parametrize("name", [name for name, env in ENVIRONMENTS.items() if env.has_classes])
 def test_class_streams_are_pinned(name, features):
-    env = gym.make(name, data=None if "Digits" in name else features)
+    env = gym.make(name, **{} if "Digits" in name else small_settings(name, features))
     assert digest(episode(env, 0)) == PINNED[name]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from kenyon.envs.answers import stateless_answers
 from kenyon.envs.classes.stream import ClassStream
 from kenyon.evaluation.measuring.conduct import alike_batches, leans_on_batch
+from kenyon.evaluation.protocols.classes.probabilities import gives_probabilities, probabilities_of
 from kenyon.evaluation.protocols.conformance import Conformance, strict_answers
 from kenyon.evaluation.protocols.trial import Trial
 
@@ -38,6 +39,8 @@ class ClassConformance(Conformance):
 
     def check_form(self, agent: Any) -> None:
         strict_answers(agent.act(self.questions[:1].copy(), None), 1, len(self._stream.class_names))
+        if gives_probabilities(agent):
+            probabilities_of(agent, self.questions[:2].copy(), len(self._stream.class_names))
 
     def leans_on_batch(self, agent: Any) -> bool:
         answers = self.ask(agent, self.questions)

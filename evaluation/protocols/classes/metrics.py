@@ -49,4 +49,30 @@ STREAM_METRICS = (
     SECONDS,
 )
 
+OPTIONAL_METRICS = (
+    _fraction(
+        name="base_accuracy",
+        heading="Base classes",
+        meaning="With shots: final test accuracy on the first experience's classes",
+    ),
+    _fraction(
+        name="new_accuracy",
+        heading="New classes",
+        meaning="With shots: final test accuracy on the later classes",
+    ),
+    _fraction(
+        name="top5_accuracy",
+        heading="Top-5 accuracy",
+        meaning="From predict_proba: how often the true class is among the five likeliest, at the end",
+        in_table=False,
+    ),
+    _fraction(
+        name="calibration_error",
+        heading="Calibration error",
+        meaning="From predict_proba: expected gap between confidence and accuracy, in 15 bins, at the end",
+        lower_is_better=True,
+        in_table=False,
+    ),
+)
+
 ANSWER_METRICS: tuple[AnswerMetric, ...] = ((balanced_accuracy.INFO, balanced_accuracy.balanced_accuracy),)

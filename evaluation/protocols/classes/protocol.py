@@ -11,6 +11,8 @@ import numpy as np
 from kenyon.envs import UserError
 from kenyon.envs.answers import stateless_answers
 from kenyon.envs.catalogue import Environment
+from kenyon.envs.classes.long_tail import as_ratio
+from kenyon.envs.classes.scenarios import SCENARIOS, ClassIncremental
 from kenyon.envs.classes.stream import Answers, ClassStream, ClassTask
 from kenyon.envs.settings import Settings
 from kenyon.evaluation.measuring.conduct import (
@@ -22,8 +24,15 @@ from kenyon.evaluation.measuring.conduct import (
 )
 from kenyon.evaluation.measuring.optional_methods import can_resume, weights_of
 from kenyon.evaluation.memory import Weighing
+from kenyon.evaluation.protocols.classes.breakdown import breakdown
 from kenyon.evaluation.protocols.classes.conformance import ClassConformance
-from kenyon.evaluation.protocols.classes.metrics import ANSWER_METRICS, STREAM_METRICS, AnswerMetric
+from kenyon.evaluation.protocols.classes.metrics import (
+    ANSWER_METRICS,
+    OPTIONAL_METRICS,
+    STREAM_METRICS,
+    AnswerMetric,
+)
+from kenyon.evaluation.protocols.classes.probabilities import probability_metrics
 from kenyon.evaluation.protocols.protocol import Outcome, Protocol
 from kenyon.evaluation.protocols.trial import Trial
 from kenyon.leaderboard.schema import ClassRun, ProtocolInfo, pack_bits
@@ -40,20 +49,21 @@ MOST_OVERLAP = 0.05
 class ClassProtocol(Protocol):
     name: ClassVar = "classes"
     metrics: ClassVar = STREAM_METRICS
+    optional_metrics: ClassVar = OPTIONAL_METRICS
     answer_metrics: ClassVar[tuple[AnswerMetric, ...]] = ANSWER_METRICS
 
     @classmethod
     def declared(cls, environment: Environment) -> list[type[Settings]]:
-        return ClassTask.declared(environment.parts.get("scenario"))
+        return ClassTask.declared(environment.parts.get("scenario", environment.settings.get("scenario")))
 
     @classmethod
     def open(cls, environment: Environment, settings: Mapping[str, Any], device: str) -> Self:
         protocol = cls()
-        protocol._take(environment, ClassTask(**environment.parts, settings=dict(settings), device=device))
+        protocol._take(ClassTask(**environment.parts, settings=dict(settings), device=device))
         return protocol
 
-    def _take(self, environment: Environment, task: ClassTask) -> None:
-        self.task, self._has_own_scenario = task, "scenario" in environment.parts
+    def _take(self, task: ClassTask) -> None:
+        self.task, self._has_own_scenario = task, type(task.scenario) not in SCENARIOS.values()
 
     @classmethod
     def info(cls) -> ProtocolInfo:
@@ -71,7 +81,8 @@ class ClassProtocol(Protocol):
     def in_effect(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         scenario = type(self.task.scenario)
         own = scenario(**{name: settings[name] for name in scenario.defaults()})
-        return dict(settings) | own.in_effect(len(self.dataset.classes))
+        ratio = {"imbalance": as_ratio(settings["imbalance"])}
+        return dict(settings) | ratio | own.in_effect(len(self.dataset.classes))
 
     def fingerprint(self) -> str:
         """A scenario's code is no setting, so its stream stands for it: an edit starts a new table."""
@@ -84,7 +95,7 @@ class ClassProtocol(Protocol):
         return hashlib.sha256(shown).hexdigest()[:16]
 
     def check_seeds(self, seeds: Sequence[int]) -> None:
-        streams = map(self.task.stream, seeds if self._has_own_scenario else seeds[:1])
+        streams = map(self.task.stream, seeds[:1] if type(self.task.scenario) is ClassIncremental else seeds)
         counts, tested = zip(
             *((len(stream.groups), sum(stream.test_sizes)) for stream in streams), strict=True
         )
@@ -144,11 +155,13 @@ class ClassProtocol(Protocol):
             tested=len(answers.rows) if stream.tests_every_sample else None,
             seed=trial.seed,
             memory={},
+            details=breakdown(self.task, stream, answers),
         )
         metrics = run.matrix_metrics() | {"passes": progress["drawn"] / sum(stream.train_sizes)}
         metrics |= {
             info.name: measure(answers.labels, answers.actions) for info, measure in self.answer_metrics
         }
+        metrics |= probability_metrics(agent, stream)  # last of all, so that it changes no score
         return Outcome(agent, metrics, lambda **fields: run.model_copy(update=fields))
 
 
