@@ -240,6 +240,7 @@ class ClassTask:
         return [DataSettings, StreamSettings, scenario_class(scenario)]
 
     def stream(self, seed: int = 0) -> ClassStream:
+        StreamSettings.checked({"order_seed": seed})
         return ClassStream(
             self.dataset,
             self.scenario,

@@ -1,18 +1,20 @@
-from collections import defaultdict
+import itertools
+from collections import Counter
 
 import pytest
 
 from kenyon.agents.registry import load_agent
-from kenyon.analysis.reports.lookup import requests_of
+from kenyon.analysis.suites import named_suites
+from kenyon.evaluation.suite import read_suite
 
 
-def test_each_baseline_has_as_many_candidates_on_validation_and_one_is_its_default():
+def test_tuning_stays_on_validation_and_tries_each_default_beside_five_others():
     pytest.importorskip("avalanche")
-    is_default = defaultdict(list)
-    for request in requests_of("classes-tuning").values():
-        assert request.env_params == {"split": "validation"}
-        tried = {name: value for name, value in request.agent_params.items() if name != "restrict_loss"}
-        is_default[request.agent].append(tried.items() <= load_agent(request.agent).defaults().items())
-    assert len(is_default) > 10
-    for agent, candidates in is_default.items():
-        assert (len(candidates), sum(candidates)) == (3 if agent == "ncm" else 6, 1), agent
+    candidates = Counter()
+    for run in read_suite(named_suites()["classes-tuning"]).run:
+        assert run.env_set == {"split": "validation"}
+        for agent, values in itertools.product(run.agent, itertools.product(*run.grid.values())):
+            defaults = load_agent(agent).defaults()
+            candidates[agent, values == tuple(defaults[name] for name in run.grid)] += 1
+    for agent, _ in list(candidates):
+        assert (candidates[agent, True], candidates[agent, False]) == (1, 2 if agent == "ncm" else 5)
