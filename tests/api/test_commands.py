@@ -48,7 +48,10 @@ def test_the_traceback_is_there_on_request(kenyon):
 
 def test_list(kenyon):
     assert all(name in kenyon("list")[1] for name in (*environments(), *BUILT_IN))
-    assert "experiences  25        Groups of classes" in kenyon("list", "kenyon/SplitCIFAR100-v0")[1]
+    assert "experiences 25 Groups of classes" in " ".join(kenyon("list", "SplitCIFAR100-v0")[1].split())
+    for name in "CUB200-v0", "cub200":
+        assert all(text in kenyon("list", name)[1] for text in ("non-commercial", "C. Wah"))
+    assert "ranks average_accuracy" in " ".join(kenyon("list", "CIFAR100Blurry-v0")[1].split())
     assert all("[[run]]" in kenyon("list", name)[1] for name in named_suites())
     assert "budget" in kenyon("list", "SceneDetection-v0")[1]
     assert (

@@ -133,7 +133,8 @@ def test_a_protocol_can_add_a_metric_to_the_class_protocol(register):
         (lambda labels, rng: [[0, len(labels)]], r"not all in 0\.\.47"),
         (lambda labels, rng: [[0.5]], "not all in"),
         (lambda labels, rng: [[0]] * rng.integers(1, 9), "same number of experiences"),
-        ("halves", "function of"),
+        ("halves", "Unknown scenario"),
+        (5, "function of"),
     ],
 )
 def test_a_mistaken_scenario_is_named_before_any_training(scenario, message, register):

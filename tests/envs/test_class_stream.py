@@ -165,7 +165,7 @@ def test_pixels_are_shown_as_floats(tmp_path):
         ({"experiences": 2.5}, "whole number"),
         ({"order_seed": -1}, "at least 0"),
         ({"split": "valid"}, "Did you mean 'validation'"),
-        ({"class_order": "random"}, "'shuffled', 'natural' or a list"),
+        ({"class_order": "random"}, "'shuffled', 'natural', 'pycil' or a list"),
         ({"class_order": [0, 1, 2, 2]}, "each of the 4 classes once"),
         ({"class_order": 3}, "each of the 4 classes once"),
         ({"class_order": ["class 0", "clas 1"]}, "Did you mean 'class 1'"),

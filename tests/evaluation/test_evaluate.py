@@ -48,7 +48,10 @@ def test_an_entry_holds_every_setting_the_weights_and_no_path(agent_file, evalua
     entry = evaluate(agent, 2, env_params={"experiences": 3}, out=tmp_path / "out")
     assert read_entries(tmp_path / "out") == ([entry], [])
     assert (entry.agent.name, entry.agent.params) == ("my agent.py:Agent", {"jitter": 0.5})
-    assert entry.env.params.keys() == {"experiences", "class_order", "order_seed", "backbone", "split"}
+    assert entry.env.params.keys() == {
+        *("scenario", "experiences", "shots", "imbalance"),
+        *("class_order", "order_seed", "backbone", "split"),
+    }
     assert entry.runs[0].summary == {"rate": 2} and entry.runs[0].test_sizes == [160, 120, 120]
     assert entry.runs[0].class_order != entry.runs[1].class_order
     assert safetensors.numpy.load_file(tmp_path / "out" / entry.runs[1].weights)["means"].shape == (10, 16)
