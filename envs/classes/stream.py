@@ -229,7 +229,8 @@ class ClassTask:
         settings: dict[str, Any],
         device: str = "cpu",
     ) -> None:
-        if not isinstance(chosen := settings.get("scenario"), str | None):
+        chosen = settings.get("scenario", None if scenario else "classes")
+        if not isinstance(chosen, str) and (chosen is not None or not scenario):
             raise unknown_name("scenario", str(chosen), SCENARIOS)
         self.source, self.order, self.scenario = settings_from(settings, *self.declared(chosen or scenario))
         by_domain = self.scenario.tested_by == "domain"

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, ClassVar, Self
 
 from kenyon.agents.loading import load_object
@@ -133,7 +132,6 @@ def protocol_of(environment: Environment) -> type[Protocol]:
     return _ranked_by(cls, environment.ranked_by) if environment.ranked_by else cls
 
 
-@cache
 def _ranked_by(cls: type[Protocol], name: str) -> type[Protocol]:
     if name not in (names := [metric.name for metric in cls.metrics]):
         raise unknown_name("metric to rank by", name, names)

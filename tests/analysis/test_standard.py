@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import kenyon
+from kenyon.agents.registry import BUILT_IN
 from kenyon.analysis.reports.standard import overall_score
 from kenyon.analysis.suites import named_suites, tables_and_figures
 from kenyon.cli import main
@@ -73,6 +74,12 @@ def test_the_overall_score_is_the_mean_of_the_six_ranking_metrics(standard, tmp_
     ]
     parts = dict(tables_and_figures("standard", named))
     assert parts.keys() == {"overall", *STREAMS} and parts["overall"]["Overall"][0] == row["Overall"]
+
+
+def test_it_has_every_class_agent_that_needs_nothing_extra():
+    agents = {name for name, agent in BUILT_IN.items() if agent.task == "classes"} - {"mb-connectome"}
+    (run,) = read_suite(named_suites()["standard"]).run
+    assert set(run.agent) == {name for name in agents if not name.startswith("avalanche-")}
 
 
 def test_streams_on_one_test_set_do_not_narrow_the_interval():

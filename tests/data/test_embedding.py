@@ -407,3 +407,12 @@ def test_a_long_embedding_is_announced_before_it_starts(seconds_a_batch, told, l
     load_dataset({"x": x, "y": np.arange(100) % 2}, backbone="vit_base_patch16_224.augreg_in21k")
     notice = capsys.readouterr().err.rpartition("Embedding 100 images")[0]
     assert (f"about {told}" in notice and f"backbone={DEFAULT_BACKBONE}" in notice) if told else not notice
+
+
+def test_embed_keeps_the_domains_of_folders(tmp_path, image_folder, loads):
+    for split, domain in ("train", "photo"), ("test", "sketch"):
+        (image_folder / split).rename(image_folder / domain)
+    embed(str(image_folder), tmp_path / "out.npz", domains=True)
+    stored, direct = load_dataset(tmp_path / "out.npz"), load_dataset(image_folder, by_domain=True)
+    assert (stored.domains, stored.fingerprint) == (("photo", "sketch"), direct.fingerprint)
+    assert np.array_equal(stored.train_domain, direct.train_domain) and len(loads) == 1

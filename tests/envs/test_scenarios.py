@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import kenyon
 from kenyon.agents.interface import build_agent, settings_of
 from kenyon.agents.registry import BUILT_IN, load_agent
+from kenyon.envs import catalogue
 from kenyon.envs.classes.scenarios.blurry import Blurry
 from kenyon.leaderboard.ranking import table_key
 
@@ -199,6 +200,23 @@ def test_every_class_agent_runs_on_every_scenario(agent, name, request):
     assert len(answers.actions) == 18
     if agent in ("ncm", "slda", "mb-plus"):
         assert (answers.actions == answers.labels).mean() > 0.9
+
+
+def test_no_scenario_is_not_taken_for_the_usual_one():
+    with pytest.raises(kenyon.UserError, match="Unknown scenario"):
+        kenyon.evaluate("CIFAR100Blurry-v0", "ncm", env_params={"data": SMALL, "scenario": None})
+
+
+def test_an_environment_of_your_own_picks_a_scenario_and_its_ranking_metric(monkeypatch):
+    monkeypatch.setattr(catalogue, "_environments", catalogue.environments())
+    monkeypatch.setitem(gym.registry, "lab/Mine-v0", None)  # so that it goes after the test
+    del gym.registry["lab/Mine-v0"]
+    kenyon.register_env("lab/Mine-v0", data=SMALL, scenario="domains", ranked_by="forgetting")
+    entry = kenyon.evaluate("lab/Mine-v0", "ncm", 1)
+    assert (entry.headline, entry.protocol.sign, entry.runs[0].test_sizes) == ("forgetting", -1, [6] * 3)
+    kenyon.register_env("lab/Mine-v0", data=SMALL, ranked_by="forgeting")
+    with pytest.raises(kenyon.UserError, match="Did you mean 'forgetting'"):
+        kenyon.evaluate("lab/Mine-v0", "ncm", 1)
 
 
 def test_two_spellings_of_one_stream_share_a_table_and_other_streams_do_not():

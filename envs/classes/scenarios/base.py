@@ -58,7 +58,8 @@ def group_sizes(experiences: Any, total: int, noun: str) -> list[int]:
     """How many of the `total` classes or domains each experience has, from a count or a list."""
 
     def fits(number: Any) -> bool:
-        return isinstance(number, int | np.integer) and not isinstance(number, bool) and 1 <= number <= total
+        whole = isinstance(number, int | np.integer) and not isinstance(number, bool)
+        return whole and 1 <= number <= total
 
     if fits(experiences):
         return even_sizes(total, int(experiences))
