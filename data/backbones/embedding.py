@@ -24,6 +24,7 @@ PREPROCESSING = "whole image, backbone's mean and deviation, antialiased {} resi
 CHUNK = 64  # images saved at a time, and so the most that an interruption loses on each thread
 CPU_BATCH = 8  # small enough for a layer's output to stay in the core's cache
 LONG_SECONDS = 30  # an embedding that takes longer is announced
+FEW_IMAGES = 64  # too few to be worth timing a batch
 QUICKEST_BACKBONE = "mobilenetv3_small_100.lamb_in1k"
 _DEFAULT_WIDTH = 512  # of the default backbone's features
 _LOCAL = "local-dir:"
@@ -123,7 +124,7 @@ def _embed(images: np.ndarray, name: str, device: str, path: Path) -> np.ndarray
     # A thread for each chunk keeps every core busy through decoding and small layers; torch's own do not.
     starts = range(0, len(images), CHUNK)
     left = sum(min(CHUNK, len(images) - s) for s in starts if not (unfinished / f"{s}.npy").exists())
-    if left > CHUNK:
+    if left > FEW_IMAGES:
         _announce_if_long(backbone, images[:batch], left, name)
     threads = torch.get_num_threads()
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
