@@ -9,9 +9,9 @@ import torch
 import torch._dynamo  # the first optimiser would import it, and add a second to the first seed's time
 from torch import nn
 
-from kenyon.agents.base import ClassAgent
 from kenyon.agents.loading import load_object
 from kenyon.agents.scaling import Batch, Scaling
+from kenyon.agents.scoring import ScoringAgent
 from kenyon.envs import UserError
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
@@ -23,7 +23,7 @@ MAX_COUNT = 10**9
 MAX_FACTOR = 10**12
 
 
-class TrainedModel(ClassAgent):
+class TrainedModel(ScoringAgent):
     model: str = setting(LINEAR, "The network: linear, or your own as file.py:function")
     learning_rate: float = setting(0.01, "The step size of SGD", gt=0, le=MAX_FACTOR)
     batch_size: int = setting(32, "New samples in a step", ge=1, le=MAX_COUNT)

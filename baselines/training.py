@@ -80,9 +80,8 @@ class GradientAgent(TrainedModel):
             buffer.trim()
 
     @torch.no_grad()
-    def act(self, observations: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
-        logits = self.network.eval()(self.tensor(self.inputs(observations)))
-        return logits.numpy(force=True).argmax(1), state
+    def class_scores(self, observations: np.ndarray) -> np.ndarray:
+        return self.network.eval()(self.tensor(self.inputs(observations))).numpy(force=True)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.device)

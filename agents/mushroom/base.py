@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from gymnasium.spaces import flatdim
 
-from kenyon.agents.base import ClassAgent
+from kenyon.agents.scoring import ScoringAgent
 from kenyon.data.errors import UserError
 
 MAX_BYTES = 2 * 2**30  # the agent's peak, whether it learns, answers or is saved
@@ -19,7 +19,7 @@ ENOUGH_SAMPLES = 8  # with fewer, a feature's own spread says little
 _WIDE, _FAR, _FAR_IF_CONSTANT, _FAR_IN_FEW_SAMPLES = 6, 16, 4, 50
 
 
-class FeatureAgent(ClassAgent):
+class FeatureAgent(ScoringAgent):
     """Takes flat features as they come, but for those that the first samples show to be in other units.
 
     These agents weigh a sample's features against each other. A unit or an offset that all share therefore
@@ -88,6 +88,12 @@ class FeatureAgent(ClassAgent):
             part = slice(start, start + self.chunk_size)
             answers[part] = self.scores(self.rows(observations[part])).argmax(axis=1)
         return answers, state
+
+    def class_scores(self, observations: np.ndarray) -> np.ndarray:
+        starts = range(self.chunk_size, len(observations), self.chunk_size)
+        scores = np.concatenate([self.scores(self.rows(x)) for x in np.split(observations, starts)])
+        # A readout's last column stands for all the classes yet to come.
+        return np.pad(scores, [(0, 0), (0, self.classes - scores.shape[1])], "edge")
 
     def before_loading(self, saved: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         corrections = saved.get("corrections", np.empty((0, 3)))

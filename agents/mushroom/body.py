@@ -35,6 +35,9 @@ class MushroomBody(Circuit):
     def new_readout(self) -> SGDSynapses:
         return SGDSynapses(self.encoder.cells, self.classes, self.learning_rate, self.momentum)
 
+    def score_temperature(self, scores: np.ndarray) -> float:
+        return 1  # cross-entropy has trained them as logits
+
     def learn(self, experience: ClassExperience) -> None:
         among = np.array(experience.classes) if self.restrict_loss else None
         for codes, labels in self.encoded(experience, self.batch_size, self.epochs):

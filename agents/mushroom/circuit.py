@@ -9,6 +9,7 @@ from kenyon.agents.kernels.winners import Codes
 from kenyon.agents.mushroom.base import CHUNK_VALUES, SAVING, FeatureAgent
 from kenyon.agents.mushroom.encoders import DenseEncoder, SparseEncoder, random_wiring
 from kenyon.agents.mushroom.synapses import Synapses
+from kenyon.agents.scoring import CLEAR_LEAD
 from kenyon.data.errors import UserError
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
@@ -89,6 +90,9 @@ class Circuit(FeatureAgent):
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         return self.readout.outputs(self.encoder(x))
+
+    def score_temperature(self, scores: np.ndarray) -> float | np.ndarray:
+        return scores.max(axis=1, keepdims=True) / CLEAR_LEAD  # a local rule's sums have no set scale
 
     def arrays(self) -> dict[str, Any]:
         return super().arrays() | self.encoder.arrays() | self.readout.arrays()

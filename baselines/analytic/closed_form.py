@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kenyon.agents.base import ClassAgent
 from kenyon.agents.scaling import Scaling
+from kenyon.agents.scoring import ScoringAgent
 from kenyon.envs import UserError
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
@@ -18,7 +18,7 @@ MAX_MATRIX_SIDE = 16_384  # such a matrix of float32 takes 1 GiB
 CHUNK = 2048  # samples handled at once
 
 
-class ClosedForm(ClassAgent):
+class ClosedForm(ScoringAgent):
     """A method defines `update` and `scores`, and `solve` if it has work to do after an experience."""
 
     version = 2
@@ -60,8 +60,9 @@ class ClosedForm(ClassAgent):
             self.update(self.prepare(x), y)
         self.solve()
 
-    def act(self, observations: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
-        return self.scores(self.prepare(observations)).argmax(1), state
+    def class_scores(self, observations: np.ndarray) -> np.ndarray:
+        chunks = np.split(observations, range(CHUNK, len(observations), CHUNK))
+        return np.concatenate([self.scores(self.prepare(chunk)) for chunk in chunks])
 
     def arrays(self) -> dict[str, Any]:
         return super().arrays() | self.scaling.arrays()

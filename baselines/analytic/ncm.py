@@ -1,10 +1,14 @@
 """The nearest class mean."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
 
+from kenyon.agents.scoring import CLEAR_LEAD
 from kenyon.baselines.analytic.closed_form import ClosedForm, one_hot
+
+_MEANS_COMPARED = 256  # enough for an average, and the cost goes with the square
 
 
 class NCM(ClosedForm):
@@ -27,6 +31,9 @@ class NCM(ClosedForm):
     def scores(self, x: np.ndarray) -> np.ndarray:
         return self.nearness(x, self.means - self.centre)
 
+    def score_temperature(self, scores: np.ndarray) -> float:
+        return temperature_of_means(self.scores, self.means, self.counts)
+
     @property
     def centre(self) -> np.ndarray:
         """The mean of all samples. Measured from it, distances survive float32 whatever the offset."""
@@ -37,3 +44,12 @@ class NCM(ClosedForm):
         centre = self.centre
         halfway = np.where(self.counts > 0, np.vecdot(directions, self.means - centre) / 2, np.inf)
         return (x - centre) @ directions.T - halfway
+
+
+def temperature_of_means(
+    scores: Callable[[np.ndarray], np.ndarray], means: np.ndarray, counts: np.ndarray
+) -> float:
+    """That at which a class's mean, on average, gives its own class a clear lead over another."""
+    seen = np.flatnonzero(counts)[:_MEANS_COMPARED]
+    table = scores(means[seen])[:, seen]
+    return float((table.diagonal()[:, None] - table).sum()) / max(1, table.size - len(seen)) / CLEAR_LEAD

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from kenyon.agents.scoring import CLEAR_LEAD
 from kenyon.baselines.analytic import regression
 from kenyon.baselines.analytic.closed_form import CHUNK, MAX_MATRIX_SIDE, ClosedForm, Features, one_hot
 from kenyon.envs import UserError
@@ -80,6 +81,9 @@ class RanPAC(ClosedForm):
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         return self.expand(x) @ self.readout.T
+
+    def score_temperature(self, scores: np.ndarray) -> float:
+        return 1 / CLEAR_LEAD  # the targets are 1 and 0
 
     def summary(self) -> dict[str, float]:
         return {"ridge": float(self.chosen_ridge[0])}

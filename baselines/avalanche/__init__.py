@@ -77,7 +77,7 @@ class AvalancheAgent(TrainedModel):
         check_finite(self.strategy.model, experience.index)
 
     @torch.no_grad()
-    def act(self, observations: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
+    def class_scores(self, observations: np.ndarray) -> np.ndarray:
         """One iteration of the strategy's evaluation, with no labels, loss or metrics."""
         strategy, x = self.strategy, torch.as_tensor(self.inputs(observations), device=self.device)
         strategy.model.eval()
@@ -87,9 +87,9 @@ class AvalancheAgent(TrainedModel):
         self._run_plugins(
             "after_eval_forward", "after_eval_iteration"
         )  # BiC and CoPE give their answers here
-        answers = strategy.mb_output.numpy(force=True).argmax(1)
+        scores = strategy.mb_output.numpy(force=True)
         strategy.mbatch = strategy.mb_output = None
-        return answers, state
+        return scores
 
     def _run_plugins(self, *hooks: str) -> None:
         bookkeepers = (_training.plugins.EvaluationPlugin, _training.plugins.clock.Clock)
