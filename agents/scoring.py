@@ -8,7 +8,7 @@ from scipy.special import softmax
 from kenyon.agents.base import ClassAgent
 
 # Scores that are not logits are scaled so that a perfect match leads a typical class by this many.
-CLEAR_LEAD = 10
+CLEAR_LEAD = 15
 _LOWEST = float(np.finfo(np.float32).min)  # stands for minus infinity, of which a whole row has no softmax
 
 

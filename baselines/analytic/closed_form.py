@@ -1,4 +1,4 @@
-"""What NCM, SLDA and RanPAC share: running statistics, from which a linear readout is solved."""
+"""What the closed-form methods share: running statistics, from which a readout is solved."""
 
 import math
 from collections.abc import Mapping
@@ -12,10 +12,11 @@ from kenyon.envs import UserError
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
 
-Features = Literal["raw", "unit", "root"]
+Features = Literal["raw", "unit", "root", "centred"]
 
 MAX_MATRIX_SIDE = 16_384  # such a matrix of float32 takes 1 GiB
 CHUNK = 2048  # samples handled at once
+_FAR = 16  # deviations, which a ViT's features stay within
 
 
 class ClosedForm(ScoringAgent):
@@ -25,7 +26,8 @@ class ClosedForm(ScoringAgent):
 
     features: Features = setting(
         "root",
-        "Each scaled sample as it is (raw), at length 1 (unit), or its square roots at length 1 (root)",
+        "Each scaled sample as it is (raw), or at length 1: itself (unit), its square roots (root), "
+        "or its difference from a typical feature's mean (centred)",
     )
 
     def __post_init__(self) -> None:
@@ -50,6 +52,8 @@ class ClosedForm(ScoringAgent):
         x = self.scaling(observations).reshape(len(observations), self.inputs)
         if self.features == "raw":
             return x
+        if self.features == "centred":
+            x -= shared_centre(self.scaling)
         if self.features == "root":
             x = np.copysign(np.sqrt(np.abs(x)), x)
         lengths = np.sqrt(np.vecdot(x, x))
@@ -76,6 +80,16 @@ class ClosedForm(ScoringAgent):
                 f"{self.display_name} takes at most {MAX_MATRIX_SIDE:,} features, not {self.inputs:,}. "
                 "Use a backbone's features, or ncm."
             )
+
+
+def shared_centre(scaling: Scaling) -> np.ndarray:
+    """The median of the features' means, in each one's scaled units. One far from it keeps its own mean.
+
+    For signed features, such as a transformer's, it finds zero again, whatever offset they were given.
+    """
+    means = scaling.floor + scaling.mean / scaling.gain
+    distances = (means - np.median(means)) * scaling.gain
+    return scaling.mean - np.where(np.abs(distances) < _FAR, distances, 0)
 
 
 def one_hot(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

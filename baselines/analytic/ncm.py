@@ -28,6 +28,15 @@ class NCM(ClosedForm):
         self.counts += np.bincount(y, minlength=self.classes)
         self.means[present] += members @ (x - self.means[y]) / self.counts[present, None]
 
+    def update_means(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Also returns rows, with their labels, whose outer products are what each class's scatter gains."""
+        present = np.unique(y)
+        old_means, old_counts = self.means[present], self.counts[present]
+        NCM.update(self, x, y)
+        # Exact in any order: the new samples' scatter about the new means, plus the old samples' shift.
+        shifts = np.sqrt(old_counts, dtype=np.float32)[:, None] * (old_means - self.means[present])
+        return np.concatenate([x - self.means[y], shifts]), np.concatenate([y, present])
+
     def scores(self, x: np.ndarray) -> np.ndarray:
         return self.nearness(x, self.means - self.centre)
 

@@ -13,16 +13,21 @@ def packed_size(side: int) -> int:
     return side * (side + 1) // 2
 
 
-def add_to_gram(gram: np.ndarray, hidden: np.ndarray) -> None:
-    """gram += hiddenᵀ hidden, in place, for float32 `hidden` (n, side)."""
-    lapack.ssfrk(hidden.shape[1], len(hidden), 1, hidden.T, 1, gram, overwrite_c=True)
+def add_to_gram(gram: np.ndarray, hidden: np.ndarray, weight: float = 1) -> None:
+    """gram += weight × hiddenᵀ hidden, in place, for float32 `hidden` (n, side)."""
+    lapack.ssfrk(hidden.shape[1], len(hidden), weight, hidden.T, 1, gram, overwrite_c=True)
+
+
+def diagonal_places(side: int) -> np.ndarray:
+    """Where the packed form keeps the diagonal's entries, in no particular order."""
+    # It is a rectangle in which the diagonal's two halves run side by side.
+    rows = (side + 1) // 2
+    run = np.arange(rows) * (packed_size(side) // rows + 1) + side // 2
+    return np.concatenate([run, run[: side // 2] + 1])
 
 
 def add_to_diagonal(gram: np.ndarray, side: int, amount: float) -> None:
-    # The packed form is a rectangle in which the diagonal's two halves run side by side.
-    rectangle = gram.reshape((side + 1) // 2, -1)
-    for start, length in ((side // 2, len(rectangle)), (side // 2 + 1, side // 2)):
-        rectangle[np.arange(length), start + np.arange(length)] += amount
+    gram[diagonal_places(side)] += amount
 
 
 def primal_solution(gram: np.ndarray, class_sums: np.ndarray, ridge: float) -> np.ndarray:
@@ -46,7 +51,7 @@ def dual_solution(hidden: np.ndarray, y: np.ndarray, classes: int, ridge: float)
     return weights
 
 
-def best_ridge(hidden: np.ndarray, y: np.ndarray, ridges: np.ndarray) -> float:
+def ridge_by_holding_out(hidden: np.ndarray, y: np.ndarray, ridges: np.ndarray) -> float:
     """The one with the least squared error on the last fifth of the samples, when fitted to the rest."""
     fitted = len(y) * 4 // 5
     targets, kernel = one_hot(y)[1].T, hidden @ hidden[:fitted].T
@@ -55,3 +60,12 @@ def best_ridge(hidden: np.ndarray, y: np.ndarray, ridges: np.ndarray) -> float:
     held_out, rotated = kernel[fitted:] @ vectors, vectors.T @ targets[:fitted]
     errors = [np.square(held_out / (values + ridge) @ rotated - targets[fitted:]).mean() for ridge in ridges]
     return float(ridges[np.argmin(errors)])
+
+
+def ridge_by_cross_validation(hidden: np.ndarray, y: np.ndarray, ridges: np.ndarray) -> float:
+    """The one with the least error by generalised cross-validation (Golub, Heath and Wahba, 1979)."""
+    # The kernel's eigenvalues are the squared singular values, at a small share of an SVD's cost.
+    values, vectors = np.linalg.eigh((hidden @ hidden.T).astype(np.float64))
+    energies = np.square(one_hot(y)[1] @ vectors).sum(0)
+    unfitted = ridges[:, None] / (values + ridges[:, None])  # the share of each direction that a ridge leaves
+    return float(ridges[np.argmin(unfitted**2 @ energies / unfitted.sum(1) ** 2)])

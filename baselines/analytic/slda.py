@@ -26,12 +26,7 @@ class SLDA(NCM):
         self.directions = np.zeros_like(self.means)
 
     def update(self, x: np.ndarray, y: np.ndarray) -> None:
-        present = np.unique(y)
-        old_means, old_counts = self.means[present], self.counts[present]
-        super().update(x, y)
-        # Exact in any order: the new samples' scatter about the new means, plus the old samples' shift.
-        shifts = np.sqrt(old_counts, dtype=np.float32)[:, None] * (old_means - self.means[present])
-        deviations = np.concatenate([x - self.means[y], shifts])
+        deviations, _ = self.update_means(x, y)
         # In place, and only the lower triangle, which is all that `solve` reads.
         scipy.linalg.blas.ssyrk(1, deviations.T, beta=1, c=self.scatter.T, overwrite_c=True)
 

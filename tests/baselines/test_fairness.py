@@ -20,7 +20,8 @@ from kenyon.envs.settings import help_of
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 OURS = ["finetune", "ewc", "si", "lwf", "replay", "der", "er-ace", "agem", "gdumb", "ncm", "slda", "ranpac"]
-ALL = [*OURS, "avalanche-naive", "avalanche-ewc", "avalanche-replay"]
+SINCE_VERSION_1 = ["fly-cl", "acil", "randumb", "fecam"]
+ALL = [*OURS, *SINCE_VERSION_1, "avalanche-naive", "avalanche-ewc", "avalanche-replay"]
 UNITS = {
     "thousands": lambda x: x * 1000,
     "thousandths": lambda x: x / 1000,
@@ -68,7 +69,7 @@ def test_defaults_train_on_small_data(score):
 @pytest.mark.parametrize("name", ALL, indirect=True)
 def test_classes_may_return_and_an_experience_may_be_one_sample(name, taught, accuracy, returning_digits):
     remembers = ("replay", "der", "er-ace", "gdumb", "ncm", "slda", "ranpac", "avalanche-replay")
-    least = 0.85 if name in remembers else 0.3
+    least = 0.85 if name in (*remembers, *SINCE_VERSION_1) else 0.3
     assert accuracy(taught(name, returning_digits), returning_digits) > least
 
 

@@ -22,8 +22,9 @@ GRADIENT = {
     **{name: {"buffer_size": 400} for name in ["replay", "der", "er-ace", "agem"]},
     "gdumb": {"buffer_size": 400, "epochs": 2},
 }
-# With 1,200 units, ranpac keeps samples at first and a Gram matrix later.
-ALL = GRADIENT | {"ncm": {}, "slda": {}, "ranpac": {"units": 1200}}
+# With 1,200 units, an expansion keeps samples at first and a Gram matrix later.
+EXPANSIONS = {name: {"units": 1200} for name in ["ranpac", "fly-cl", "acil", "randumb"]}
+ALL = GRADIENT | EXPANSIONS | {"ncm": {}, "slda": {}, "fecam": {}}
 
 
 def weights(agent):

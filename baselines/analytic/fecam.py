@@ -1,0 +1,68 @@
+"""FeCAM: the nearest class mean, under each class's own correlations."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from kenyon.baselines.analytic import regression
+from kenyon.baselines.analytic.closed_form import Features
+from kenyon.baselines.analytic.ncm import NCM
+from kenyon.envs import UserError
+from kenyon.envs.classes.stream import ClassExperience
+from kenyon.envs.settings import setting
+
+MAX_BYTES = 2 * 2**30
+
+
+class FeCAM(NCM):
+    """Keeps two packed triangles for each class: its scatter, and the Cholesky factor of its correlations."""
+
+    version = 1
+    display_name = "FeCAM"
+    reference = "Goswami et al. (2023), FeCAM: exploiting the heterogeneity of class distributions"
+    saved = (*NCM.saved, "scatters", "factors")
+
+    features: Features = "centred"
+    shrinkage: float = setting(1.0, "This × a class's mean variance is added to each variance", gt=0, le=1e6)
+    off_diagonal: float = setting(0.0, "This × its mean covariance is added to each covariance", ge=0, le=1e6)
+
+    def __post_init__(self) -> None:
+        shape = self.classes, regression.packed_size(self.inputs)
+        if (needed := 8 * shape[0] * shape[1] + 8 * self.inputs**2) > MAX_BYTES:
+            raise UserError(
+                f"With {self.inputs:,} features and {self.classes:,} classes, FeCAM would need "
+                f"{needed / 2**30:,.1f} GiB, and its limit is 2 GiB. Use fewer features, or mb-plus."
+            )
+        super().__post_init__()
+        self.scatters, self.factors = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+
+    def update(self, x: np.ndarray, y: np.ndarray) -> None:
+        deviations, labels = self.update_means(x, y)
+        for label in np.unique(y):
+            regression.add_to_gram(self.scatters[label], deviations[labels == label])
+
+    def learn(self, experience: ClassExperience) -> None:
+        before = self.counts.copy()
+        super().learn(experience)
+        for label in np.flatnonzero(self.counts > before):
+            self.factors[label], failed = lapack.spftrf(self.inputs, self._correlations(self.scatters[label]))
+            if failed:
+                raise UserError("A class's covariance is singular. Raise shrinkage, or lower off_diagonal.")
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        scores = np.full((len(x), self.classes), -np.inf, np.float32)
+        for label in np.flatnonzero(self.counts):
+            whitened = lapack.stfsm(1, self.factors[label], (x - self.means[label]).T, trans="T").T
+            scores[:, label] = -np.vecdot(whitened, whitened) / 2
+        return scores
+
+    def _correlations(self, scatter: np.ndarray) -> np.ndarray:
+        """Packed, like the scatter, which stands for the covariance since the scale drops out."""
+        upper = lapack.stfttr(self.inputs, scatter)[0]
+        variances = upper.diagonal().copy()
+        variances += self.shrinkage * variances.mean() or 1  # 0 for a class of one sample
+        np.fill_diagonal(upper, 0)
+        upper += self.off_diagonal * upper.sum() / max(1, len(scatter) - self.inputs)
+        np.fill_diagonal(upper, variances)
+        spreads = np.sqrt(variances)
+        upper /= np.outer(spreads, spreads)
+        return lapack.strttf(upper)[0]
