@@ -2,16 +2,19 @@
 
 import io
 import itertools
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.transforms import Bbox
 
 from kenyon.data.files import write_atomically
 from kenyon.leaderboard.ranking import references_of
@@ -55,7 +58,7 @@ def save_figure(figure: Figure, stem: Path) -> None:
             write_atomically(Path(f"{stem}.{suffix}"), out.getvalue())
 
 
-def plain(text: str, limit: int = 60) -> str:
+def as_label(text: str, limit: int = 60) -> str:
     """Someone else's text for a label: between dollar signs, Matplotlib would read it as a formula."""
     return printable(shortened(text, limit)).replace("$", r"\$")
 
@@ -70,7 +73,7 @@ def accuracy_against_memory(
     """
     figure, axes = new_figure(size=size)
     points, front = scatter.points_of(entries), scatter.front_of(entries)
-    eligible = set(scatter.contenders(entries))
+    eligible = set(scatter.eligible_for_front(entries))
     stairs = scatter.staircase([points[index] for index in front])
     axes.plot(*zip(*stairs, strict=True), color=COLOURS[0], alpha=0.4, lw=1.2, label="Pareto front")
     colours = [COLOURS[0] if index in front else GREY for index in range(len(entries))]
@@ -82,7 +85,7 @@ def accuracy_against_memory(
         axes.plot(*points[index], "o", ms=5, color=colour, mfc=face, gid=f"entry-{index}")
     references = references_of(entries)
     for reference, dashes in zip(references, itertools.cycle(["--", ":"])):
-        axes.axhline(reference.value, color=COLOURS[1], lw=1, ls=dashes, label=plain(reference.label))
+        axes.axhline(reference.value, color=COLOURS[1], lw=1, ls=dashes, label=as_label(reference.label))
     _scale_axes(axes, entries)
     lines = [stairs, *bars, *([(x, reference.value) for x in axes.get_xlim()] for reference in references)]
     if front or references:
@@ -101,7 +104,7 @@ def spans_decades(entries: Sequence[Entry]) -> bool:
 def _scale_axes(axes: Axes, entries: Sequence[Entry]) -> None:
     info = entries[0].metric_infos[0]
     direction = " (lower is better)" * info.lower_is_better
-    axes.set(xscale="log", xlabel="Measured memory", ylabel=plain(info.heading) + direction)
+    axes.set(xscale="log", xlabel="Measured memory", ylabel=as_label(info.heading) + direction)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: format_bytes(value)))
     axes.xaxis.set_minor_locator(NullLocator())
     if spans_decades(entries):
@@ -119,31 +122,20 @@ def _scale_axes(axes: Axes, entries: Sequence[Entry]) -> None:
 
 
 def _name_points(axes: Axes, points: list[Point], names: dict[int, str], lines: list[list[Point]]) -> None:
-    def in_pixels(line: list[Point]) -> list[Point]:
-        return [tuple(axes.transData.transform(point)) for point in line]
-
-    texts = {
-        index: axes.text(
-            *points[index],
-            plain(name),
-            size=8,
-            ha="center",
-            va="center",
-            in_layout=False,
-            gid=f"entry-{index}-name",
-        )
-        for index, name in names.items()
-    }
-    extents = {index: text.get_window_extent().padded(1) for index, text in texts.items()}
-    sizes = {index: (extent.width, extent.height) for index, extent in extents.items()}
-    taken = [box for line in lines for box in scatter.boxes_along(in_pixels(line))]
-    pixels, to_data = in_pixels(points), axes.transData.inverted().transform
-    boxes = scatter.place_labels(
-        pixels, sizes, taken, (axes.bbox.x0, axes.bbox.y0, axes.bbox.x1, axes.bbox.y1)
-    )
-    for index, text in texts.items():
-        text.set_visible(index in boxes)
-    for index, box in boxes.items():
-        texts[index].set_position(tuple(to_data(((box[0] + box[2]) / 2, (box[1] + box[3]) / 2))))
-        if line := scatter.leader(pixels[index], box):
-            axes.plot(*to_data(line).T, color=GREY, alpha=0.5, lw=0.6, zorder=1)
+    """Writes each name clear of the points, `lines` and the other names. One with no room is hidden."""
+    to_pixels, to_data = axes.transData.transform, axes.transData.inverted().transform
+    dots = to_pixels(points)
+    pieces = [piece for line in lines for piece in itertools.pairwise(line)]  # each is level or upright
+    taken = [Bbox(np.sort(to_pixels(piece), axis=0)).padded(1) for piece in pieces]
+    taken += [Bbox([dot, dot]).padded(4) for dot in dots]
+    for index, name in names.items():
+        text = axes.text(*points[index], as_label(name), size=8, ha="center", va="center", in_layout=False)
+        dot, extent = dots[index], text.get_window_extent().padded(1)
+        box = scatter.free_place(dot, (extent.width, extent.height), taken, axes.bbox)
+        text.set(gid=f"entry-{index}-name", visible=box is not None)
+        if box is not None:
+            taken.append(box)
+            text.set(position=to_data(box.get_points().mean(axis=0)))
+            nearest = dot.clip(box.min, box.max)
+            if math.dist(dot, nearest) > 10:  # too far to tell whose name it is
+                axes.plot(*to_data([dot, nearest]).T, color=GREY, alpha=0.5, lw=0.6, zorder=1)
