@@ -24,7 +24,15 @@ class Expansion(ClosedForm):
     """
 
     version = 1
-    saved: ClassVar = ("projection", "gram", "class_sums", "readout", "x", "y", "chosen_ridge")
+    saved: ClassVar[tuple[str, ...]] = (
+        "projection",
+        "gram",
+        "class_sums",
+        "readout",
+        "x",
+        "y",
+        "chosen_ridge",
+    )
 
     features: Features = "centred"
     units: int = setting(10_000, "Random units", ge=1, le=MAX_MATRIX_SIDE)
@@ -38,6 +46,11 @@ class Expansion(ClosedForm):
         self.readout = np.zeros_like(self.class_sums)
         self.chosen_ridge = np.zeros(1)
         self._allocate(samples=0, with_gram=False)
+
+    def _allocate(self, samples: int, with_gram: bool) -> None:
+        self.x = np.zeros((samples, self.inputs), np.float32)
+        self.y = np.zeros(samples, np.int64)
+        self.gram = np.zeros(regression.packed_size(self.units) if with_gram else 0, np.float32)
 
     def new_projection(self, rng: np.random.Generator) -> np.ndarray:
         """The units' weights: float32 (inputs, units)."""
@@ -92,11 +105,6 @@ class Expansion(ClosedForm):
     def before_loading(self, saved: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         self._allocate(np.size(saved.get("y", ())), with_gram=bool(np.size(saved.get("gram", ()))))
         return super().before_loading(saved)
-
-    def _allocate(self, samples: int, with_gram: bool) -> None:
-        self.x = np.zeros((samples, self.inputs), np.float32)
-        self.y = np.zeros(samples, np.int64)
-        self.gram = np.zeros(regression.packed_size(self.units) if with_gram else 0, np.float32)
 
     def _start_gram(self) -> None:
         kept = self.x
