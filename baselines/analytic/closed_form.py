@@ -1,4 +1,4 @@
-"""What NCM, SLDA and RanPAC share: running statistics, from which a linear readout is solved."""
+"""What the closed-form methods share: running statistics, from which a readout is solved."""
 
 import math
 from collections.abc import Mapping
@@ -6,26 +6,28 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kenyon.agents.base import ClassAgent
 from kenyon.agents.scaling import Scaling
+from kenyon.agents.scoring import ScoringAgent
 from kenyon.envs import UserError
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
 
-Features = Literal["raw", "unit", "root"]
+Features = Literal["raw", "unit", "root", "centred"]
 
 MAX_MATRIX_SIDE = 16_384  # such a matrix of float32 takes 1 GiB
 CHUNK = 2048  # samples handled at once
+_FAR = 16  # deviations, which a ViT's features stay within
 
 
-class ClosedForm(ClassAgent):
+class ClosedForm(ScoringAgent):
     """A method defines `update` and `scores`, and `solve` if it has work to do after an experience."""
 
     version = 2
 
     features: Features = setting(
         "root",
-        "Each scaled sample as it is (raw), at length 1 (unit), or its square roots at length 1 (root)",
+        "Each scaled sample as it is (raw), or at length 1: itself (unit), its square roots (root), "
+        "or its difference from a typical feature's mean (centred)",
     )
 
     def __post_init__(self) -> None:
@@ -50,6 +52,8 @@ class ClosedForm(ClassAgent):
         x = self.scaling(observations).reshape(len(observations), self.inputs)
         if self.features == "raw":
             return x
+        if self.features == "centred":
+            x -= shared_centre(self.scaling)
         if self.features == "root":
             x = np.copysign(np.sqrt(np.abs(x)), x)
         lengths = np.sqrt(np.vecdot(x, x))
@@ -60,8 +64,9 @@ class ClosedForm(ClassAgent):
             self.update(self.prepare(x), y)
         self.solve()
 
-    def act(self, observations: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
-        return self.scores(self.prepare(observations)).argmax(1), state
+    def class_scores(self, observations: np.ndarray) -> np.ndarray:
+        chunks = np.split(observations, range(CHUNK, len(observations), CHUNK))
+        return np.concatenate([self.scores(self.prepare(chunk)) for chunk in chunks])
 
     def arrays(self) -> dict[str, Any]:
         return super().arrays() | self.scaling.arrays()
@@ -75,6 +80,16 @@ class ClosedForm(ClassAgent):
                 f"{self.display_name} takes at most {MAX_MATRIX_SIDE:,} features, not {self.inputs:,}. "
                 "Use a backbone's features, or ncm."
             )
+
+
+def shared_centre(scaling: Scaling) -> np.ndarray:
+    """The median of the features' means, in each one's scaled units. One far from it keeps its own mean.
+
+    For signed features, such as a transformer's, it finds zero again, whatever offset they were given.
+    """
+    means = scaling.floor + scaling.mean / scaling.gain
+    distances = (means - np.median(means)) * scaling.gain
+    return scaling.mean - np.where(np.abs(distances) < _FAR, distances, 0)
 
 
 def one_hot(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
