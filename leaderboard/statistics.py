@@ -116,12 +116,21 @@ def _test_errors(
             errors[name] = _accuracy_errors(fmean(added), fmean(sizes))
             if subtracted[0] is not None:
                 errors[name] = _subtracted(errors[name], _accuracy_errors(fmean(subtracted), fmean(sizes)))
-    if "top5_accuracy" in values and (size := runs[0].test_size):
-        errors["top5_accuracy"] = _accuracy_errors(fmean(values["top5_accuracy"]), size)
+    if isinstance(runs[0], ClassRun):
+        for name in values.keys() - errors.keys() - {share, "forgetting", "backward_transfer"}:
+            if protocol.describe(name).format == "fraction" and 0 <= (mean := fmean(values[name])) <= 1:
+                # What is no accuracy gets the most that scores in 0..1 can vary.
+                variance = None if name.endswith("accuracy") else 0.25
+                errors[name] = _accuracy_errors(mean, _samples_behind(name, runs[0]), variance)
     if share and share in values:
         variance = _sample_variance(_correct(runs)) if runs[0].correct else None
         errors[share] = _accuracy_errors(fmean(values[share]), runs[0].test_size or 0, variance)
     return errors
+
+
+def _samples_behind(metric: str, run: ClassRun) -> float:
+    size = run.details.get("balanced_test_size") if metric == "balanced_accuracy" else None
+    return size if isinstance(size, int) and 0 < size < run.test_size else run.test_size
 
 
 def _correct(runs: Sequence[Run]) -> np.ndarray:

@@ -132,3 +132,11 @@ def test_an_entry_without_the_new_settings_and_metrics_verifies():
         fields["metrics"].pop(name, None)
     fields["runs"][0]["details"] = {}
     assert verified(Entry.model_validate(fields))
+
+
+def test_every_fraction_has_an_interval_and_a_rare_class_widens_the_balanced_one():
+    rng, y = np.random.default_rng(0), np.repeat([0, 1], [1000, 20])
+    data = {"train_x": y[:, None] + rng.normal(size=(1020, 2)), "train_y": y}
+    metrics = kenyon.evaluate("ClassIncremental-v0", "ncm", 2, env_params={"data": data}).metrics
+    assert metrics["balanced_accuracy"].margin > 2 * metrics["final_accuracy"].margin > 0.05
+    assert metrics["calibration_error"].margin > 0.05

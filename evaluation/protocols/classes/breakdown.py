@@ -12,6 +12,9 @@ def breakdown(task: ClassTask, stream: ClassStream, answers: Answers) -> dict[st
     """A run's `details`. A class or a domain without test samples has None."""
     right = answers.actions == answers.labels
     details: dict[str, Any] = {"accuracy_by_class": _means(answers.labels, right, len(stream.class_names))}
+    sizes = np.unique(answers.labels, return_counts=True)[1]
+    # A test set of this size would leave an accuracy as uncertain as the mean over the classes is.
+    details["balanced_test_size"] = round(len(sizes) ** 2 / (1 / sizes).sum())
     if stream.test_domains is not None:
         names = task.dataset.domains
         by_domain = _means(stream.test_domains[answers.rows], right, len(names))
