@@ -86,10 +86,8 @@ class _Child:
         if self._forked:
             with suppress(Exception):  # the child will meet the same error, and report it
                 job.open(opened)  # so that it shares this process's copy of the data
-            context, work = (
-                multiprocessing.get_context("fork"),
-                (job, opened, [] if job.plan.is_built_in else _flush_files()),
-            )
+            context = multiprocessing.get_context("fork")
+            work: tuple[Any, ...] = (job, opened, [] if job.plan.is_built_in else _flush_files())
         else:
             from joblib.externals.loky.backend import get_context  # unlike spawn, it does not rerun a script
 
@@ -134,9 +132,7 @@ def _start(process: Any) -> None:
     with _STARTING, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         was_daemon, current.daemon = current.daemon, False  # a pool's or Dask's worker may have no children
         try:
-            with ThreadPoolExecutor(
-                1, "kenyon"
-            ) as pool:  # OpenMP hangs in the fork of a thread that has used it
+            with ThreadPoolExecutor(1, "kenyon") as pool:  # OpenMP hangs in the fork of a thread that used it
                 pool.submit(process.start).result()
         finally:
             current.daemon = was_daemon
