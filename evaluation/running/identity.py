@@ -107,7 +107,7 @@ def installation() -> str:
     libraries = {
         record.name
         for folder in sys.path
-        if "-packages" in folder
+        if Path(folder).name.endswith("-packages")  # not the copies that importing setuptools adds
         for record in Path(folder).glob("*.*-info")
     }
     return digest_of(repr((versions(), sorted(libraries), [file_digest(file) for file in own])))

@@ -321,3 +321,14 @@ def test_damaged_progress_is_run_again(damage, agent_file, evaluate, learned, fi
         path.write_bytes(damage(path.read_bytes()))
     resumed = evaluate(agent, 2, out=tmp_path / "out")
     assert learned() == whole(0, 1) and figures(resumed) == figures(evaluate(agent, 2))
+
+
+def test_the_run_key_follows_installed_libraries_and_not_what_they_carry_inside(tmp_path, monkeypatch):
+    def with_a_library_in(folder):
+        (folder / "library-1.0.dist-info").mkdir(parents=True)
+        monkeypatch.syspath_prepend(folder)
+        return identity.installation.__wrapped__()
+
+    before = identity.installation.__wrapped__()
+    assert with_a_library_in(tmp_path / "site-packages" / "setuptools" / "_vendor") == before
+    assert with_a_library_in(tmp_path / "site-packages") != before
