@@ -7,7 +7,7 @@ demo: .venv/.core
 	$(BIN)/kenyon suite examples/demo.toml --out results/demo --jobs 2
 
 test: .venv/.dev
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
 # mypy and the import rules need the folders under their import names, which only a real install gives.
 lint: .venv/.dev
