@@ -21,7 +21,7 @@ def hold_out_test(strata: np.ndarray, digests: np.ndarray, group: np.ndarray | N
     first_copy[order[1:]] = (np.diff(strata[order]) != 0) | (np.diff(digests[order]) != 0)
     distinct = np.bincount(strata[first_copy])
     quotas = np.where(distinct > 1, np.maximum(1, distinct // TEST_ONE_IN), 0)
-    candidates = [order[rows] for rows in _rows_by(strata[order])]
+    candidates = [order[rows] for rows in rows_by(strata[order])]
     held = _hold_out(candidates, quotas, strata, _bundles(digests, group), first_copy)
     if not held.any():
         raise UserError(
@@ -44,7 +44,7 @@ def hold_out_validation(
     sizes = np.bincount(train_y)
     quotas = _validation_quotas(sizes, np.bincount(test_y, minlength=len(sizes))[: len(sizes)])
     rng = np.random.default_rng(_VALIDATION_SEED)
-    shuffled = [rng.permutation(rows) for rows in _rows_by(train_y)]
+    shuffled = [rng.permutation(rows) for rows in rows_by(train_y)]
     candidates = [rows[allowed[rows]] for rows in shuffled]
     held = _hold_out(candidates, quotas, train_y, bundles, np.ones(len(train_y), bool))
     if not held.any():
@@ -122,5 +122,6 @@ def _bundles(digests: np.ndarray, group: np.ndarray | None) -> np.ndarray:
     return connected_components(links, directed=False)[1][copy]
 
 
-def _rows_by(keys: np.ndarray) -> list[np.ndarray]:
-    return np.split(np.argsort(keys, kind="stable"), np.bincount(keys).cumsum()[:-1])
+def rows_by(keys: np.ndarray, count: int = 0) -> list[np.ndarray]:
+    """The rows of `keys` (samples,) that have the key 0, then 1, and so on: at least `count` groups."""
+    return np.split(np.argsort(keys, kind="stable"), np.bincount(keys, minlength=count).cumsum()[:-1])

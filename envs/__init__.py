@@ -1,11 +1,9 @@
 """What is asked of an agent: the streams and their Gymnasium and Avalanche views."""
 
-from kenyon.data import DEFAULT_BACKBONE
 from kenyon.data.errors import DownloadError, UserError, import_extra, unknown_name
 from kenyon.data.files import write_atomically
 
 __all__ = [
-    "DEFAULT_BACKBONE",
     "DownloadError",
     "UserError",
     "import_extra",

@@ -11,6 +11,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from kenyon.data import DEFAULT_BACKBONE
 from kenyon.data.errors import UserError, unknown_name
 
 PLUGIN_GROUP = "kenyon.envs"
@@ -46,6 +47,10 @@ class Environment:
             return self
         parts = {**self.parts, "scenario": chosen}
         return replace(self, parts=parts, settings=defaults_under(self.settings, given))
+
+    @property
+    def default_backbone(self) -> str:
+        return self.parts.get("default_backbone", DEFAULT_BACKBONE)
 
     @property
     def has_classes(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from kenyon.agents.interface import settings_of
 from kenyon.agents.registry import load_agent, registered_names
-from kenyon.envs import DEFAULT_BACKBONE, UserError
+from kenyon.envs import UserError
 from kenyon.envs.catalogue import find_env
 from kenyon.evaluation.running.identity import as_json, without_digest
 from kenyon.evaluation.running.plan import Plan, Request, env_defaults
@@ -42,7 +42,7 @@ def plan_again(
     paths = getattr(cls, "fingerprints", {})
     stated = {name: value for name, value in entry.agent.params.items() if name not in paths}
     # The fingerprint stands for the backbone, which only has to be named where it is not the usual one.
-    usual = None, find_env(env_id).parts.get("default_backbone", DEFAULT_BACKBONE)
+    usual = None, find_env(env_id).default_backbone
     of_env = {k: v for k, v in entry.env.params.items() if k != "backbone" or v not in usual}
     request = Request(
         env_id,

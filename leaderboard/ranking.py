@@ -35,6 +35,10 @@ class Row:
         return printable(self.entry.agent.name)
 
     @property
+    def label(self) -> str:
+        return f"{self.agent} ({self.variant})" if self.variant else self.agent
+
+    @property
     def place(self) -> str:
         """Such as "3", or "3=" for a shared rank."""
         return "" if self.rank is None else f"{self.rank}{'=' if self.tied else ''}"

@@ -77,7 +77,7 @@ def paired_difference(entry: "Entry", reference: "Entry", metric: str) -> Metric
     seeds = [seed for seed in entry.seeds if seed in reference.seeds]
     if not seeds:
         return None
-    (ours, our_values), (theirs, their_values) = (_on_seeds(e, metric, seeds) for e in (entry, reference))
+    (ours, our_values), (theirs, their_values) = (on_seeds(e, metric, seeds) for e in (entry, reference))
     differences, protocol = np.subtract(our_values, their_values), entry.protocol
     if (
         metric == protocol.share_metric(ours[0])
@@ -99,7 +99,8 @@ def excludes_zero(difference: Metric) -> bool:
     return difference.ci95 is not None and not difference.ci95[0] <= 0 <= difference.ci95[1]
 
 
-def _on_seeds(entry: "Entry", metric: str, seeds: list[int]) -> tuple[list[Run], list[float]]:
+def on_seeds(entry: "Entry", metric: str, seeds: list[int]) -> tuple[list[Run], list[float]]:
+    """The entry's runs of these seeds, and the metric's value in each."""
     places = [entry.seeds.index(seed) for seed in seeds]
     return [entry.runs[i] for i in places], [entry.metrics[metric].values[i] for i in places]
 

@@ -19,5 +19,4 @@ def report(suite: SuiteEntries) -> Report:
             )
         rows = [replace(row, variant=settings_text(row.entry.agent.changed)) for row in table.rows]
         yield stem, ranking_frame(replace(table, rows=rows))
-        names = [f"{row.agent} ({row.variant})" if row.variant else row.agent for row in rows]
-        yield f"{stem}-memory", accuracy_against_memory(table.entries, names)
+        yield f"{stem}-memory", accuracy_against_memory(table.entries, [row.label for row in rows])

@@ -9,8 +9,9 @@ import pandas as pd
 from kenyon.analysis.reports.lookup import Report, SuiteEntries, requests_of, settings_text
 from kenyon.leaderboard.ranking import Row, Table, rank
 from kenyon.leaderboard.reports.export import ranking_frame
+from kenyon.leaderboard.reports.tables import without_empty_columns
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.statistics import Metric, estimate, summarise
+from kenyon.leaderboard.statistics import Metric, estimate, on_seeds, summarise
 from kenyon.leaderboard.text import MISSING, format_metric
 
 
@@ -40,8 +41,7 @@ def overall(tables: Sequence[Table]) -> pd.DataFrame:
         line |= {_short(e): f"{rows[e].entry.score.mean:.3f}" if e in rows else MISSING for e in streams}
         line["Notes"] = "; ".join(map(str, dict.fromkeys(filter(None, notes))))
         lines.append(((any(row.unranked for row in rows.values()), -score.mean if score else 0), line))
-    frame = pd.DataFrame([line for _, line in sorted(lines, key=lambda pair: pair[0])])
-    return frame.loc[:, (frame != "").any().to_numpy()]
+    return without_empty_columns(pd.DataFrame([line for _, line in sorted(lines, key=lambda pair: pair[0])]))
 
 
 def overall_score(entries: Sequence[Entry]) -> Metric | None:
@@ -55,10 +55,10 @@ def overall_score(entries: Sequence[Entry]) -> Metric | None:
         return None
     scores, errors = [], dict.fromkeys((entry.env.data for entry in entries), np.zeros(2))
     for entry in entries:
-        places = [entry.seeds.index(seed) for seed in seeds]
-        scores.append(values := [entry.score.values[place] for place in places])
+        runs, values = on_seeds(entry, entry.headline, seeds)
+        scores.append(values)
         # With every seed at the mean, the interval that is left is the test set's.
-        mean, runs = float(np.mean(values)), [entry.runs[place] for place in places]
+        mean = float(np.mean(values))
         ends = estimate(entry.protocol, runs, {entry.headline: [mean] * len(seeds)})[entry.headline].ci95
         errors[entry.env.data] = errors[entry.env.data] + abs(np.array(ends) - mean) / len(entries)
     below, above = (math.hypot(*side) for side in zip(*errors.values(), strict=True))

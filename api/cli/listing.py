@@ -44,7 +44,6 @@ def _list_all() -> None:
 
 
 def _describe_environment(name: str) -> None:
-    from kenyon.envs import DEFAULT_BACKBONE
     from kenyon.envs.settings import help_of
     from kenyon.evaluation.protocols.protocol import protocol_of
 
@@ -55,7 +54,7 @@ def _describe_environment(name: str) -> None:
     _describe_data(environment.parts.get("data_set"))
     defaults = protocol.defaults_of(environment)
     if "backbone" in defaults:
-        defaults["backbone"] = environment.parts.get("default_backbone", DEFAULT_BACKBONE)
+        defaults["backbone"] = environment.default_backbone
     _section("Settings (--env-set K=V)", [(key, _shown(defaults[key]), line) for key, line in helps.items()])
     _section(
         "Metrics; the first one ranks", [(metric.name, metric.meaning) for metric in protocol.info().metrics]

@@ -1,7 +1,7 @@
 """Samples from named arrays: train_x, train_y, test_x, test_y and the optional ones."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,16 @@ def samples_from_arrays(given: Mapping[str, Any], test_note: str = "") -> Sample
         notes.append(f"not used: {', '.join(unused[:5])}")
     samples = arrange(x, digests, y, counts["train"], classes, domain, group)
     return replace(samples, domains=domains, notes=tuple(notes))
+
+
+def samples_from_rows(train: Sequence[tuple], test: Sequence[tuple], test_note: str) -> Samples:
+    """From a row for each sample: its image's path, its class and, if the data has domains, its domain."""
+    arrays = {
+        f"{split}_{role}": column
+        for split, rows in {"train": train, "test": test}.items()
+        for role, column in zip(("x", "y", "domain"), zip(*rows, strict=True), strict=False)
+    }
+    return samples_from_arrays(arrays, test_note)
 
 
 def _as_array(value: Any, key: str) -> Array:

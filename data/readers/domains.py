@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kenyon.data.errors import UserError
-from kenyon.data.readers.arrays import samples_from_arrays
+from kenyon.data.readers.arrays import samples_from_rows
 from kenyon.data.readers.names import split_to_test_on
 from kenyon.data.readers.tree import Folder, scan_folder
 from kenyon.data.samples import Samples
@@ -24,12 +24,7 @@ def read_domain_folders(path: Path) -> Samples:
     if not (train := found.get(None) or found.get("train")):
         raise UserError(f"{root.path} has no training images. {_LAYOUT}")
     test = split_to_test_on(found)
-    arrays = {
-        f"{split}_{role}": column
-        for split, rows in {"train": train, "test": found[test] if test else []}.items()
-        for role, column in zip(("x", "y", "domain"), zip(*rows, strict=True), strict=False)
-    }
-    return samples_from_arrays(arrays, f"the {test} folders")
+    return samples_from_rows(train, found[test] if test else [], f"the {test} folders")
 
 
 def _class_folders(

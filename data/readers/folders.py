@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kenyon.data.errors import UserError
 from kenyon.data.readers.annotations import annotated_labels
-from kenyon.data.readers.arrays import samples_from_arrays
+from kenyon.data.readers.arrays import samples_from_rows
 from kenyon.data.readers.names import split_to_test_on
 from kenyon.data.readers.tree import Folder, scan_folder
 from kenyon.data.samples import Samples
@@ -37,12 +37,7 @@ def read_image_folder(path: Path) -> Samples:
     layout = _split_then_class(root) or _class_then_split(root) or _classes_only(root)
     if not layout.train:
         raise UserError(f"{root.path} has no class folders with training images. {_LAYOUT}")
-    arrays = {
-        f"{split}_{role}": column
-        for split, labelled in {"train": layout.train, "test": layout.test}.items()
-        for role, column in zip("xy", zip(*labelled, strict=True), strict=False)
-    }
-    samples = samples_from_arrays(arrays, layout.test_origin)
+    samples = samples_from_rows(layout.train, layout.test, layout.test_origin)
     if not layout.left_out:
         return samples
     note = f"left out {_listed(layout.left_out)}"

@@ -9,11 +9,12 @@ from gymnasium import spaces
 
 from kenyon.data.datasets import Dataset, validation_split
 from kenyon.data.errors import UserError, unknown_name
+from kenyon.data.splits import rows_by
 from kenyon.envs.answers import checked_actions, checked_batch_size
 from kenyon.envs.catalogue import defaults_under
 from kenyon.envs.classes.long_tail import long_tail
 from kenyon.envs.classes.scenarios import SCENARIOS, ClassIncremental, Scenario, scenario_class
-from kenyon.envs.classes.scenarios.base import checked_rows, rows_by
+from kenyon.envs.classes.scenarios.base import checked_rows
 from kenyon.envs.settings import Settings, setting, settings_from
 from kenyon.envs.sources import DataSettings
 

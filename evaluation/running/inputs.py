@@ -7,6 +7,7 @@ from typing import Any
 
 from kenyon.agents.loading import is_installed, user_modules
 from kenyon.evaluation.running.identity import file_digest
+from kenyon.evaluation.running.saved import UNFINISHED
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/")
 
@@ -44,6 +45,6 @@ class Inputs:
             return
         self._read[path] = None  # hashing opens it again
         file = Path(path)
-        is_cache = file.parent.name in ("__pycache__", ".progress") or ".cache" in file.parts
+        is_cache = file.parent.name in ("__pycache__", UNFINISHED) or ".cache" in file.parts
         if not (is_cache or is_installed(file) or path.startswith(_SYSTEM)):
             self._read[path] = file_digest(file)

@@ -15,7 +15,7 @@ import numpy as np
 from kenyon.agents.interface import checked_settings, settings_of
 from kenyon.agents.loading import Sources, load_object, names_code, user_modules
 from kenyon.agents.registry import BUILT_IN, agent_name, load_agent, target_of
-from kenyon.envs import DEFAULT_BACKBONE, UserError, catalogue
+from kenyon.envs import UserError, catalogue
 from kenyon.envs.catalogue import Environment, find_env
 from kenyon.envs.sources import keeping_data
 from kenyon.evaluation.protocols.protocol import Protocol, protocol_of
@@ -213,7 +213,7 @@ def _plan_env(environment: Environment, given: dict[str, Any], protocol: Protoco
         is_own = dataset.name is not None and dataset.name == getattr(own, "name", own)
         other_data = settings.pop("data", None) is not None and own is not None and not is_own
         settings["backbone"] = dataset.backbone
-        usual["backbone"] = dataset.backbone and environment.parts.get("default_backbone", DEFAULT_BACKBONE)
+        usual["backbone"] = dataset.backbone and environment.default_backbone
     params, fingerprint = as_json(settings), protocol.fingerprint()
     if protocol.fingerprint() != fingerprint:
         raise UserError(

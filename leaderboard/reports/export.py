@@ -7,7 +7,7 @@ import pandas as pd
 
 from kenyon.leaderboard.ranking import Table
 from kenyon.leaderboard.reports.figures import accuracy_against_memory, as_label, save_figure
-from kenyon.leaderboard.reports.tables import save_table
+from kenyon.leaderboard.reports.tables import save_table, without_empty_columns
 from kenyon.leaderboard.text import MISSING, format_cell
 
 
@@ -30,5 +30,4 @@ def ranking_frame(table: Table) -> pd.DataFrame:
     for row in table.rows:
         figures = [format_cell(row.entry, info) for info in columns]
         cells.append([row.place or MISSING, row.agent, row.variant, *figures, size, row.unranked])
-    frame = pd.DataFrame(cells, columns=header)
-    return frame.loc[:, (frame != "").any().to_numpy()]
+    return without_empty_columns(pd.DataFrame(cells, columns=header))

@@ -31,6 +31,10 @@ def save_table(table: pd.DataFrame, stem: Path) -> None:
         write_atomically(Path(f"{stem}.{suffix}"), render(table).encode())
 
 
+def without_empty_columns(table: pd.DataFrame) -> pd.DataFrame:
+    return table.loc[:, (table != "").any().to_numpy()]
+
+
 def to_markdown(table: pd.DataFrame) -> str:
     """By hand, since `DataFrame.to_markdown` needs another package and escapes nothing."""
     cells = _escaped(table, lambda cell: _markdown_cell(_shown(cell)))

@@ -108,9 +108,8 @@ class Drawings:
     def _as_link(self, element: ElementTree.Element, row: Row) -> None:
         element.tag = "a"
         element.attrib |= {"class": "dot", "href": self._link(row.entry), "tabindex": "-1"}
-        name = f"{row.agent} ({row.variant})" if row.variant else row.agent
         title = ElementTree.SubElement(element, "title")
-        title.text = f"{name}: {format_score(row.entry)} at {format_bytes(row.entry.memory_bytes)}"
+        title.text = f"{row.label}: {format_score(row.entry)} at {format_bytes(row.entry.memory_bytes)}"
 
 
 def _fit_for_html(element: ElementTree.Element) -> None:

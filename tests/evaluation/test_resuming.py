@@ -97,23 +97,22 @@ def test_an_interrupted_run_starts_again_if_its_answers_have_changed(reader, eva
     assert min(evaluate(reader, 2, out=tmp_path / "out").score.values) > 0.5
 
 
-def test_an_edit_that_shows_only_late_in_a_seed_is_noticed_too(agent_file, evaluate, learned, tmp_path):
-    agent = agent_file(LOGGING + "        if experience.index == 4: import late_rule")
-    (tmp_path / "late_rule.py").write_text("RATE = 1")
+@pytest.mark.parametrize(
+    ("use", "file", "text"),
+    [
+        ("import late_rule", "late_rule.py", "RATE = {}"),
+        ("np.loadtxt(folder / 'late.txt')", "late.txt", "{}"),
+    ],
+)
+def test_an_edit_that_shows_only_late_in_a_seed_is_noticed_too(
+    use, file, text, agent_file, evaluate, learned, tmp_path
+):
+    agent = agent_file(LOGGING + f"        if experience.index == 4: {use}")
+    (tmp_path / file).write_text(text.format(1))
     (tmp_path / "fault").write_text("raise KeyboardInterrupt")
     with pytest.raises(KeyboardInterrupt):
         evaluate(agent, 2, out=tmp_path / "out")
-    (tmp_path / "late_rule.py").write_text("RATE = 2")
-    assert learned() and evaluate(agent, 2, out=tmp_path / "out") and learned() == whole(0, 1)
-
-
-def test_a_file_that_is_read_only_late_in_a_seed_is_watched_too(agent_file, evaluate, learned, tmp_path):
-    agent = agent_file(LOGGING + "        if experience.index == 4: np.loadtxt(folder / 'late.txt')")
-    (tmp_path / "late.txt").write_text("1")
-    (tmp_path / "fault").write_text("raise KeyboardInterrupt")
-    with pytest.raises(KeyboardInterrupt):
-        evaluate(agent, 2, out=tmp_path / "out")
-    (tmp_path / "late.txt").write_text("2")
+    (tmp_path / file).write_text(text.format(2))
     assert learned() and evaluate(agent, 2, out=tmp_path / "out") and learned() == whole(0, 1)
 
 

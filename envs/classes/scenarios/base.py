@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from kenyon.data.errors import UserError
+from kenyon.data.splits import rows_by
 from kenyon.envs.settings import Settings, setting
 
 
@@ -83,12 +84,6 @@ def even_sizes(total: int, count: int) -> list[int]:
 def in_groups(keys: np.ndarray, sizes: list[int]) -> list[np.ndarray]:
     """The rows of `keys` (samples,) that have the first `sizes[0]` keys, then the next `sizes[1]`..."""
     return rows_by(np.arange(len(sizes)).repeat(sizes)[keys], len(sizes))
-
-
-def rows_by(keys: np.ndarray, count: int) -> list[np.ndarray]:
-    """For each key below `count`, the rows of `keys` (samples,) that have it."""
-    ends = np.bincount(keys, minlength=count).cumsum()
-    return np.split(np.argsort(keys, kind="stable"), ends[:-1])[:count]
 
 
 def checked_rows(experiences: Any, samples: int) -> list[np.ndarray]:
