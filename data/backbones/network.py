@@ -94,10 +94,10 @@ class Backbone:
                 "Check input_size in its config.json, or choose another backbone."
             ) from error
         self._adopt_if_alike(lambda: _folded(self.network, batch[:1]), batch, expected, FOLDED_COSINE)
+        if getattr(network, "global_pool", None) == "token":
+            self._adopt_if_alike(lambda: _ending_on_class_token(self.network), batch, expected, FOLDED_COSINE)
         if self.device.type == "cpu" and _has_bfloat16():
-            self._adopt_if_alike(
-                lambda: copy.deepcopy(self.network).bfloat16(), batch, expected, BFLOAT16_COSINE
-            )
+            self._adopt_if_alike(lambda: _in_bfloat16(self.network), batch, expected, BFLOAT16_COSINE)
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         return _features(self.network, self._prepared(images)).cpu().numpy()
@@ -152,6 +152,23 @@ def _features(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
 def _has_bfloat16() -> bool:
     # Without the instructions bfloat16 is emulated, and slower than float32.
     return torch.cpu._is_avx512_bf16_supported()
+
+
+def _in_bfloat16(network: nn.Module) -> nn.Module:
+    network = copy.deepcopy(network).bfloat16()
+    for module in network.modules():
+        if getattr(module, "fused_attn", False):
+            vars(module)["fused_attn"] = False  # the fused kernel is slower on a CPU in bfloat16
+    return network
+
+
+def _ending_on_class_token(network: nn.Module) -> nn.Module:
+    """A copy of a vision transformer whose last block skips the tokens that nothing reads."""
+    network = copy.deepcopy(network)
+    last = list(network.get_submodule("blocks").children())[-1]
+    for layer in ("attn.proj", "norm2"):
+        last.get_submodule(layer).register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
+    return network
 
 
 def _folded(network: nn.Module, batch: torch.Tensor) -> nn.Module:
