@@ -14,7 +14,7 @@ from kenyon.data.splits import hold_out_test
 class Samples:
     """The training samples by class, then the test samples by class."""
 
-    x: np.ndarray  # float32 (n, features), uint8 (n, height, width, 3), or (n,) ImageFile objects
+    x: np.ndarray  # float32 (n, features), uint8 (n, height, width, 3), or (n,) ImageFile or str objects
     y: np.ndarray
     train_count: int
     classes: tuple[str, ...]
@@ -26,10 +26,20 @@ class Samples:
     domains: tuple[str, ...] = ()
     train_group: np.ndarray | None = None
     digests: np.ndarray | None = None  # of the samples as they were read, before any backbone
+    revision: str = ""  # of the backbone's weights, when that is known
+
+    @property
+    def kind(self) -> str:
+        return kind_of(self.x)
 
     @property
     def are_images(self) -> bool:
-        return self.x.ndim != 2
+        return self.kind == "images"
+
+
+def kind_of(x: np.ndarray) -> str:
+    """What samples are: "features", "text" or "images"."""
+    return "features" if x.ndim == 2 else "text" if isinstance(x[0], str) else "images"
 
 
 def fingerprint_of(*parts: str | np.ndarray) -> str:

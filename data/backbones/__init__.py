@@ -1,1 +1,1 @@
-"""Pretrained networks that turn images into features."""
+"""Pretrained networks that turn images or text into features."""

@@ -1,9 +1,10 @@
-"""A pretrained timm network, made fast, that turns images into features."""
+"""timm's pretrained networks, and making a network for images fast."""
 
 import copy
 import difflib
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from kenyon.data.readers.images import pixels_of
 # The least cosine between the original network's features and those of a faster form.
 FOLDED_COSINE = 0.99999
 BFLOAT16_COSINE = 0.999
+_WEIGHT_FILES = ("model.safetensors", "open_clip_model.safetensors", "pytorch_model.bin")
 
 
 def full_name(name: str) -> str:
@@ -64,31 +66,40 @@ def pretrained(name: str) -> nn.Module:
         ) from error
 
 
+def revision_of(network: Any) -> str:
+    """The commit on the hub that timm has just loaded this network's weights from, or ""."""
+    from huggingface_hub import try_to_load_from_cache
+
+    config = network.pretrained_cfg
+    repository, _, revision = (config.get("hf_hub_id") or "").partition("@")
+    for file in filter(None, (config.get("hf_hub_filename"), *_WEIGHT_FILES) if repository else ()):
+        if isinstance(path := try_to_load_from_cache(repository, file, revision=revision or None), str):
+            return Path(path).parts[-1 - len(Path(file).parts)]
+    return ""
+
+
+def device_named(device: str) -> torch.device:
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise UserError(f"The device {device!r} is not available here. Try 'cpu'.") from error
+
+
 class Backbone:
     """Call it with uint8 images, (n, height, width, 3), or with an array of ImageFile objects."""
 
-    def __init__(self, network: nn.Module, probe: np.ndarray, device: str = "cpu") -> None:
-        """Each speed-up is kept only if it leaves the features of the `probe` images as they were."""
-        config: Any = network.pretrained_cfg
-        self.channels, *self.size = config["input_size"]
-        self.interpolation = config["interpolation"]
-        if self.channels not in (1, 3) or self.interpolation.upper() not in Image.Resampling.__members__:
-            raise UserError(
-                f"The backbone asks for {self.channels} channels and {self.interpolation} resizing. Choose "
-                "one for grey or RGB images and a filter of Pillow's, or give your own features as an .npz."
-            )
-        self.mean, self.std = (torch.tensor(config[key])[:, None, None] for key in ("mean", "std"))
-        if self.channels == 1:
-            self.mean, self.std = self.mean.mean(), self.std.mean()
-        try:
-            self.device = torch.empty(0, device=device).device
-        except (RuntimeError, AssertionError, ImportError) as error:
-            raise UserError(f"The device {device!r} is not available here. Try 'cpu'.") from error
+    def __init__(self, network: Any, probe: np.ndarray, device: str = "cpu") -> None:
+        """Each speed-up is kept only if it leaves the features of the `probe` images as they were.
+
+        The network is timm's, or has a method `prepared` that makes its input from images.
+        """
+        self._input = getattr(network, "prepared", None) or _TimmInput(network.pretrained_cfg)
+        self.device = device_named(device)
         self.network = network.eval().requires_grad_(False).to(self.device)
-        batch = self._prepared(probe)
+        batch = self._input(probe).to(self.device)
         try:
             expected = _features(self.network, batch)
-        except (RuntimeError, AssertionError, AttributeError) as error:
+        except (RuntimeError, AssertionError, AttributeError, TypeError, ValueError) as error:
             raise UserError(
                 f"The backbone gives no features for images of shape {tuple(batch.shape[1:])} ({error}). "
                 "Check input_size in its config.json, or choose another backbone."
@@ -100,13 +111,40 @@ class Backbone:
             self._adopt_if_alike(lambda: _in_bfloat16(self.network), batch, expected, BFLOAT16_COSINE)
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
-        return _features(self.network, self._prepared(images)).cpu().numpy()
+        return _features(self.network, self._input(images).to(self.device)).cpu().numpy()
 
-    def _prepared(self, images: np.ndarray) -> torch.Tensor:
+    def _adopt_if_alike(
+        self, build: Callable[[], nn.Module], batch: torch.Tensor, expected: torch.Tensor, cosine: float
+    ) -> None:
+        try:
+            faster = build()
+            agreement = torch.cosine_similarity(_features(faster, batch), expected).min()
+        except (RuntimeError, AttributeError):  # a network that needs float32, or looks inside its norms
+            return
+        if agreement >= cosine:
+            self.network = faster
+
+
+class _TimmInput:
+    """The whole image, resized and normalised as a timm model's configuration says."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        self.channels, *self.size = config["input_size"]
+        self.interpolation = config["interpolation"]
+        if self.channels not in (1, 3) or self.interpolation.upper() not in Image.Resampling.__members__:
+            raise UserError(
+                f"The backbone asks for {self.channels} channels and {self.interpolation} resizing. Choose "
+                "one for grey or RGB images and a filter of Pillow's, or give your own features as an .npz."
+            )
+        self.mean, self.std = (torch.tensor(config[key])[:, None, None] for key in ("mean", "std"))
+        if self.channels == 1:
+            self.mean, self.std = self.mean.mean(), self.std.mean()
+
+    def __call__(self, images: np.ndarray) -> torch.Tensor:
         batch = torch.empty(len(images), self.channels, *self.size, memory_format=torch.channels_last)
         for slot, image in zip(batch.split(1), images, strict=True):
             slot.copy_(self._input(pixels_of(image)))
-        return batch.to(self.device)
+        return batch
 
     def _input(self, image: np.ndarray) -> torch.Tensor:
         if self.interpolation != "bilinear" or self.channels == 1:  # through Pillow, as timm does
@@ -125,17 +163,6 @@ class Backbone:
 
     def _bilinear(self, pixels: torch.Tensor) -> torch.Tensor:
         return nn.functional.interpolate(pixels, self.size, mode="bilinear", antialias=True)
-
-    def _adopt_if_alike(
-        self, build: Callable[[], nn.Module], batch: torch.Tensor, expected: torch.Tensor, cosine: float
-    ) -> None:
-        try:
-            faster = build()
-            agreement = torch.cosine_similarity(_features(faster, batch), expected).min()
-        except (RuntimeError, AttributeError):  # a network that needs float32, or looks inside its norms
-            return
-        if agreement >= cosine:
-            self.network = faster
 
 
 def _features(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
