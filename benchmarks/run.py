@@ -19,6 +19,7 @@ TOPICS = (
     "mushroom",
     "baselines",
     "embedding",
+    "tables",
     "connectome",
     "leaderboard",
 )

@@ -3,28 +3,30 @@
 import os
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kenyon.data import DEFAULT_BACKBONE
-from kenyon.data.backbones.embedding import check_made_by, embedded, embeds
+from kenyon.data import DEFAULT_BACKBONE, DEFAULT_TEXT_BACKBONE
+from kenyon.data.backbones.embedding import check_made_by, embedded, embeds, with_backbone
+from kenyon.data.backbones.names import is_timm
 from kenyon.data.errors import UserError, unknown_name
 from kenyon.data.readers.arrays import samples_from_arrays
 from kenyon.data.readers.domains import read_domain_folders
 from kenyon.data.readers.folders import read_image_folder
 from kenyon.data.readers.images import PIXELS, as_pixels
 from kenyon.data.readers.npz import read_npz, write_npz
-from kenyon.data.samples import Samples, digests_of
+from kenyon.data.readers.tables.recognising import table_kind
+from kenyon.data.samples import Samples, digests_of, fingerprint_of
 from kenyon.data.sets import DATA_SETS
 from kenyon.data.sets import register_data_set as register_data_set
-from kenyon.data.sets.declaration import Contents, DataSet
+from kenyon.data.sets.declaration import DataSet
 from kenyon.data.splits import hold_out_validation
 
-Source = str | os.PathLike[str] | DataSet | Mapping[str, Any]
+Source = Any  # a name, a Path, a DataSet, a Dataset, a dict of arrays, or a table of any library
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,15 @@ class Dataset:
     test_y: np.ndarray
     classes: tuple[str, ...]
     fingerprint: str
-    backbone: str | None = None  # a full timm name or "pixels"; None for features of unknown origin
+    backbone: str | None = None  # a backbone's full name, or "pixels"; None for features of unknown origin
     name: str | None = None  # the declared data set that these samples are; None for other data
     train_domain: np.ndarray | None = None  # int64 (n,), indexes `domains`
     test_domain: np.ndarray | None = None
     domains: tuple[str, ...] = ()
     train_group: np.ndarray | None = None  # int64 (n,); a group stays on one side of every split
     notes: tuple[str, ...] = ()  # where the test set came from, and how the files were read
+    revision: str | None = None  # of the backbone's weights, where that is known
+    seal: str = field(default="", repr=False)  # tells whether the arrays are still those that were loaded
 
     @cached_property
     def overlap(self) -> int:
@@ -88,16 +92,25 @@ def load_dataset(
     default_backbone: str = DEFAULT_BACKBONE,
     device: str = "cpu",
     by_domain: bool = False,
+    **columns: Any,
 ) -> Dataset:
-    """Load a registered name, the `Path` of a folder or file, a `DataSet`, or arrays under an .npz's keys.
+    """Load a registered name, the `Path` of a folder or file, a `DataSet`, a dict of arrays, or a table.
 
-    Images go through `backbone`, or else `default_backbone`, on `device`. Features are used as they are,
-    and refuse a `backbone` that did not make them. With `by_domain`, folders are read as DOMAIN/CLASS/.
+    Images and text go through `backbone`, or else `default_backbone`, on `device`. Features are used as they
+    are, and refuse a `backbone` that did not make them. With `by_domain`, folders are read as DOMAIN/CLASS/.
+    `columns` name a table's columns, as label_column="species" does.
     """
-    samples = read_samples(source, by_domain)
-    if not samples.are_images:
-        return _as_dataset(samples if backbone is None else check_made_by(samples, backbone))
-    if (backbone := backbone or default_backbone) == PIXELS:
+    if isinstance(source, Dataset) and not columns and source.seal == _seal(source):
+        if backbone in (None, source.backbone):
+            return source
+        if source.backbone and source.backbone != PIXELS:
+            check_made_by(source.backbone, str(backbone))
+            return source
+    samples = read_samples(source, by_domain, **columns)
+    if samples.kind == "features":
+        return _as_dataset(samples if backbone is None else with_backbone(samples, backbone))
+    backbone = backbone or _default_for(samples, default_backbone)
+    if backbone == PIXELS and samples.are_images:
         return _as_dataset(as_pixels(samples))
     return _as_dataset(embedded(samples, backbone, device))
 
@@ -113,9 +126,9 @@ def validation_split(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
 
 
 def embed_to_file(
-    source: Source, out: Path, *, backbone: str, device: str, by_domain: bool = False
+    source: Source, out: Path, *, backbone: str | None, device: str, by_domain: bool = False, **columns: Any
 ) -> Dataset:
-    """Write the images' features with the fingerprint that a run on the images themselves would have."""
+    """Write the features of images or text, with the fingerprint that a run on those would have."""
     if out.suffix != ".npz" or out.is_dir():
         raise UserError(f"The output must be a file whose name ends in .npz, not {out}.")
     if isinstance(source, Path) and source.exists() and out.exists() and out.samefile(source):
@@ -127,22 +140,22 @@ def embed_to_file(
         tempfile.TemporaryFile(dir=out.parent).close()
     except OSError as error:
         raise UserError(f"Cannot write into {out.parent}: {error.strerror}.") from error
-    images = read_samples(source, by_domain)
-    if not images.are_images:
+    samples = read_samples(source, by_domain, **columns)
+    if samples.kind == "features":
         raise UserError("The data already holds features. Give it as --data.")
-    features = embedded(images, backbone, device)
+    features = embedded(samples, backbone or _default_for(samples, DEFAULT_BACKBONE), device)
     write_npz(features, out)
     return _as_dataset(features)
 
 
-def read_samples(source: Source, by_domain: bool = False) -> Samples:
+def read_samples(source: Source, by_domain: bool = False, **columns: Any) -> Samples:
     """The samples as they are stored, before any backbone, with the name of the data set that they are."""
     if isinstance(source, str):
         if source not in DATA_SETS:
             raise unknown_name("data set", source, DATA_SETS)
         source = DATA_SETS[source]
     if isinstance(source, DataSet):
-        return _named(_read(source.load(), by_domain), source)
+        return _named(_read(source.load(), by_domain, **columns), source)
     if isinstance(source, os.PathLike):
         source = Path(source).expanduser()
         readers = [(declared, declared.read_official) for declared in DATA_SETS.values()]
@@ -151,24 +164,40 @@ def read_samples(source: Source, by_domain: bool = False) -> Samples:
             names = " and ".join(declared.name for _, declared in found)
             raise UserError(f"{source} holds {names}. Give the folder of one of them.")
         if found:
-            return _named(_read(found[0][0]), found[0][1])
-    samples = _read(source, by_domain)
+            return _named(_read(found[0][0], **columns), found[0][1])
+    samples = _read(source, by_domain, **columns)
     copied = (declared for declared in DATA_SETS.values() if _is_copy(samples, declared))
     return next((replace(samples, name=declared.name) for declared in copied), samples)
 
 
-def _read(contents: Contents, by_domain: bool = False) -> Samples:
+def _default_for(samples: Samples, default: str) -> str:
+    """An environment's default is meant for images, unless it may be a model for text."""
+    return DEFAULT_TEXT_BACKBONE if samples.kind == "text" and is_timm(default) else default
+
+
+def _read(contents: Any, by_domain: bool = False, **columns: Any) -> Samples:
+    if isinstance(contents, Path) and not contents.exists():
+        raise UserError(
+            f"{contents} does not exist. Give a folder of class folders, a table or an .npz file."
+        )
+    if table_kind(contents):
+        from kenyon.data.readers.tables.reading import samples_from_table  # Arrow is slow to import
+
+        return samples_from_table(contents, columns)
+    for name in (name for name, value in columns.items() if value is not None):
+        raise UserError(f"The data is not a table, so {name} cannot apply. Leave it out.")
     if isinstance(contents, Samples):
         return contents
+    if isinstance(contents, Dataset):  # edited since it was loaded, or pixels that are now to be embedded
+        names = {"classes": contents.classes} | ({"domains": contents.domains} if contents.domains else {})
+        return samples_from_arrays(_arrays_of(contents) | names)
     if isinstance(contents, Mapping):
         return samples_from_arrays(contents)
     if not isinstance(contents, Path):
         raise UserError(
-            "Data must be a data set's name, a Path, a DataSet, or a dict of arrays such as "
-            f"{{'train_x': x, 'train_y': y}}, not a {type(contents).__name__}."
+            "Data must be a path, a pandas frame, a data set of torch, Hugging Face or kenyon, or a dict of "
+            f"arrays such as {{'train_x': x, 'train_y': y}}, not a {type(contents).__name__}."
         )
-    if not contents.exists():
-        raise UserError(f"{contents} does not exist. Give a folder of class folders, or an .npz file.")
     if contents.is_dir():
         return read_domain_folders(contents) if by_domain else read_image_folder(contents)
     if contents.name.lower().endswith((".tar.gz", ".tgz", ".tar")):
@@ -176,6 +205,8 @@ def _read(contents: Contents, by_domain: bool = False) -> Samples:
             f"{contents} is not a whole copy of an official archive that kenyon knows. "
             "Download it again or, if it holds your own images, unpack it and give the folder."
         )
+    if contents.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise UserError(f"{contents} is a spreadsheet. Save its sheet as CSV UTF-8.")
     return read_npz(contents)
 
 
@@ -196,7 +227,7 @@ def _is_copy(samples: Samples, declared: DataSet) -> bool:
 def _as_dataset(samples: Samples) -> Dataset:
     train, test = slice(samples.train_count), slice(samples.train_count, None)
     x, y, domain = samples.x, samples.y, samples.domain
-    return Dataset(
+    dataset = Dataset(
         *(x[train], y[train], x[test], y[test]),
         classes=samples.classes,
         fingerprint=samples.fingerprint,
@@ -207,4 +238,21 @@ def _as_dataset(samples: Samples) -> Dataset:
         domains=samples.domains,
         train_group=samples.train_group,
         notes=samples.notes,
+        revision=samples.revision or None,
     )
+    return replace(dataset, seal=_seal(dataset))
+
+
+def _arrays_of(dataset: Dataset) -> dict[str, Any]:
+    names = ("train_x", "train_y", "test_x", "test_y", "train_domain", "test_domain", "train_group")
+    return {name: array for name in names if (array := getattr(dataset, name)) is not None}
+
+
+def _seal(dataset: Dataset) -> str:
+    """A hash of each row's sum, which notices an edit at a small part of the cost of hashing it all."""
+    parts: list[str | np.ndarray] = []
+    for name, array in _arrays_of(dataset).items():
+        rows = np.ascontiguousarray(array).reshape(len(array), -1)
+        bits = rows.view(f"u{rows.itemsize}") if rows.dtype.kind == "f" else rows
+        parts += [f"{name} {rows.shape} {rows.dtype}", bits.sum(1, bits.dtype) if name[-1] == "x" else bits]
+    return fingerprint_of(*parts)

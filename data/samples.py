@@ -9,6 +9,9 @@ import numpy as np
 from kenyon.data.errors import UserError
 from kenyon.data.splits import hold_out_test
 
+_SHORT_ROW = 4096  # bytes
+_BLOCK_ROWS = 512
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -54,6 +57,17 @@ def fingerprint_of(*parts: str | np.ndarray) -> str:
 def digests_of(samples: Iterable[np.ndarray]) -> np.ndarray:
     """A 64-bit number for each sample's shape and values: uint64 (n,)."""
     digests = bytearray()
+    if isinstance(samples, np.ndarray) and samples.ndim == 2 and 0 < samples[:1].nbytes <= _SHORT_ROW:
+        # The same digests, with less Python for each row.
+        shape, sha256 = np.frombuffer(str(samples.shape[1:]).encode(), np.uint8), hashlib.sha256
+        for start in range(0, len(samples), _BLOCK_ROWS):
+            rows = np.ascontiguousarray(samples[start : start + _BLOCK_ROWS]).view(np.uint8)
+            rows = np.ascontiguousarray(np.hstack([np.tile(shape, (len(rows), 1)), rows]))
+            whole = b"".join(
+                [sha256(row).digest() for row in rows.view(f"V{rows.shape[1]}").ravel().tolist()]
+            )
+            digests += np.frombuffer(whole, "<u8")[::4].tobytes()
+        return np.frombuffer(digests, "<u8")
     for sample in samples:
         digest = hashlib.sha256(str(sample.shape).encode())
         digest.update(sample.ravel().data)
@@ -67,26 +81,30 @@ def in_class_order(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(ordered, key=int) if all(name.isdecimal() for name in ordered) else ordered)
 
 
+def held_out_note(has_groups: bool) -> str:
+    return "no test set given, so a fifth of each class is held out" + ", in whole groups" * has_groups
+
+
 def arrange(
     x: np.ndarray,
     digests: np.ndarray,
     y: np.ndarray,
-    train_count: int,
+    is_test: np.ndarray,
     classes: Sequence[str],
     domain: np.ndarray | None = None,
     group: np.ndarray | None = None,
 ) -> Samples:
     """Sort the samples by split, class and digest. `x` is sorted in place.
 
-    The rows after `train_count` are the test set; if there are none, some are held out.
-    The other arrays have a number for each row.
+    The other arrays have a value for each row. If `is_test` marks none, some are held out.
     """
     if len(classes) < 2:
         raise UserError(f"The data needs at least two classes, and has only {list(classes)}.")
-    is_test = np.arange(len(y)) >= train_count
     if not is_test.any():
         is_test = hold_out_test(y if domain is None else y + len(classes) * domain, digests, group)
-    if untaught := [classes[label] for label in np.setdiff1d(y, y[~is_test])]:
+    if untaught := [
+        classes[label] for label in np.flatnonzero(np.bincount(y[~is_test], minlength=len(classes)) == 0)
+    ]:
         raise UserError(f"These classes have test samples but no training samples: {untaught[:5]}.")
     order = np.lexsort((*(key for key in (group, domain) if key is not None), digests, y, is_test))
     train_count = int(np.count_nonzero(~is_test))

@@ -21,8 +21,13 @@ def hold_out_test(strata: np.ndarray, digests: np.ndarray, group: np.ndarray | N
     first_copy[order[1:]] = (np.diff(strata[order]) != 0) | (np.diff(digests[order]) != 0)
     distinct = np.bincount(strata[first_copy])
     quotas = np.where(distinct > 1, np.maximum(1, distinct // TEST_ONE_IN), 0)
-    candidates = [order[rows] for rows in rows_by(strata[order])]
-    held = _hold_out(candidates, quotas, strata, _bundles(digests, group), first_copy)
+    candidates = np.split(order, np.bincount(strata).cumsum()[:-1])
+    if group is None and np.diff(np.sort(digests[first_copy])).all():  # nothing ties one stratum to another
+        held = np.zeros(len(order), bool)
+        for rows, quota in zip(candidates, quotas, strict=True):
+            held[rows] = first_copy[rows].cumsum() <= quota
+    else:
+        held = _hold_out(candidates, quotas, strata, _bundles(digests, group), first_copy)
     if not held.any():
         raise UserError(
             "No class has two different samples (of different groups, if there are groups), "
@@ -91,6 +96,8 @@ def _hold_out(
     lacking, left = quotas.tolist(), np.bincount(strata[counted]).tolist()
     for may_overshoot in (False, True):  # first the bundles that fit; then, smallest first, any that help
         for stratum, rows in enumerate(candidates):
+            if lacking[stratum] <= 0:
+                continue
             offered = np.array(list(dict.fromkeys(bundles[rows].tolist())), int)
             for bundle in offered[np.argsort(sizes[offered], kind="stable")] if may_overshoot else offered:
                 if lacking[stratum] <= 0:

@@ -1,13 +1,14 @@
 """Which data an environment shows: its own, or the user's."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kenyon.data import DEFAULT_BACKBONE
+from kenyon.data import DEFAULT_TEXT_BACKBONE as DEFAULT_TEXT_BACKBONE
 from kenyon.data.errors import UserError, unknown_name
 from kenyon.envs.settings import Settings, setting
 
@@ -30,9 +31,17 @@ def keeping_data(kept: dict[Any, Any]) -> Iterator[None]:
 
 
 class DataSettings(Settings):
-    data: Any = setting(None, "A folder of class folders or an .npz, in place of the environment's own")
-    backbone: str | None = setting(None, "A timm model for the images, or pixels")
+    data: Any = setting(None, "Class folders, a table or an .npz, in place of the environment's own data")
+    backbone: str | None = setting(None, "A model of timm, Transformers or sentence-transformers, or pixels")
     split: str = setting("test", "test, or validation: held-out training samples, for tuning")
+    label_column: Any = setting(None, "A table's column of classes, if it is not called label")
+    split_column: Any = setting(None, "Its column of train and test, if it is not called split")
+    domain_column: Any = setting(None, "Its column of domains, if it is not called domain")
+    group_column: Any = setting(None, "Its column of groups that no split may cut, if it is not called group")
+    input_columns: Any = setting(
+        None, "Its columns of features, or one of images or text; * matches any text"
+    )
+    ignore_columns: Any = setting(None, "Its columns to leave out")
 
     def load(
         self, data_set: Any, default_backbone: str | None, device: str = "cpu", by_domain: bool = False
@@ -45,12 +54,10 @@ class DataSettings(Settings):
 
         if self.split not in SPLITS:
             raise unknown_name("split", str(self.split), SPLITS)
-        if not isinstance(self.data, str | os.PathLike | Mapping | None):
-            raise UserError("data must be the path of a folder or an .npz file, or a dict of arrays.")
         source = Path(self.data).expanduser() if isinstance(self.data, str | os.PathLike) else self.data
         if source is None and data_set is None:
             raise UserError(
-                "This environment needs your data: a folder of class folders, or an .npz. "
+                "This environment needs your data: a folder of class folders, a table or an .npz. "
                 "Give --data PATH, or data=PATH in Python."
             )
         source, kept = data_set if source is None else source, _kept.get({})
@@ -59,11 +66,16 @@ class DataSettings(Settings):
             "default_backbone": default_backbone or DEFAULT_BACKBONE,
             "by_domain": by_domain,
         }
-        key = (source if isinstance(source, str | Path) else id(source), *options.values())
+        options |= {name: value for name in COLUMN_SETTINGS if (value := getattr(self, name)) is not None}
+        key = (source if isinstance(source, str | Path) else id(source), repr(options))
         if key not in kept:
             kept.clear()  # free the old data before loading the new
             kept[key] = load_dataset(source, device=device, **options), source  # whose id must stay taken
         return kept[key][0]
+
+
+# Like `data`, they say how to read it. The fingerprint stands for them, so no entry lists them as settings.
+COLUMN_SETTINGS = tuple(name for name in DataSettings.defaults() if "_column" in name)
 
 
 def declaration_of(data_set: Any) -> "DataSet | None":

@@ -15,7 +15,7 @@ from kenyon.agents.loading import names_code
 from kenyon.agents.registry import agent_name, load_agent
 from kenyon.envs import UserError, unknown_name
 from kenyon.envs.catalogue import find_env
-from kenyon.envs.sources import declaration_of
+from kenyon.envs.sources import COLUMN_SETTINGS, declaration_of
 from kenyon.evaluation.running.identity import as_json
 from kenyon.evaluation.running.plan import DEFAULT_SEEDS, Request, env_defaults
 from kenyon.leaderboard.text import format_setting
@@ -152,7 +152,8 @@ def _overridden(items: list[Item], overrides: Overrides, data_for: str | None) -
             known = env_defaults(request.env, {**env_params, **overrides.env_params})
             own = declaration_of(find_env(request.env).parts.get("data_set"))
             if own and (own.name != data_for if data_for else own.bundled):
-                del known["data"]  # in a mixed suite, --data is meant for the others
+                for name in ("data", *COLUMN_SETTINGS):  # in a mixed suite, they are meant for the others
+                    del known[name]
             env_params |= those_in(overrides.env_params, known)
         changed.append(
             replace(item, request=replace(request, agent_params=agent_params, env_params=env_params))

@@ -10,6 +10,7 @@ from kenyon.agents.interface import settings_of
 from kenyon.agents.registry import load_agent, registered_names
 from kenyon.envs import UserError
 from kenyon.envs.catalogue import find_env
+from kenyon.envs.sources import DEFAULT_TEXT_BACKBONE
 from kenyon.evaluation.running.identity import as_json, without_digest
 from kenyon.evaluation.running.plan import Plan, Request, env_defaults
 from kenyon.evaluation.running.runner import Runner
@@ -42,7 +43,7 @@ def plan_again(
     paths = getattr(cls, "fingerprints", {})
     stated = {name: value for name, value in entry.agent.params.items() if name not in paths}
     # The fingerprint stands for the backbone, which only has to be named where it is not the usual one.
-    usual = None, find_env(env_id).default_backbone
+    usual = None, find_env(env_id).default_backbone, DEFAULT_TEXT_BACKBONE
     of_env = {k: v for k, v in entry.env.params.items() if k != "backbone" or v not in usual}
     request = Request(
         env_id,
@@ -55,7 +56,7 @@ def plan_again(
     if plan.env.label.data != entry.env.data:
         raise UserError(
             f"The entry was made on data with the fingerprint {entry.env.data!r}, and this data has "
-            f"{plan.env.label.data!r}. Give the same data with --data."
+            f"{plan.env.label.data!r}. Give the same data with --data, and a table's column settings."
         )
     for name in [*paths, *agent_params]:
         _check_same(name, entry.agent.params, plan.agent.label.params, "--set")
@@ -98,6 +99,9 @@ def notes(stated: Entry, again: Entry) -> list[str]:
         found.append("The agent's code has changed since the entry was made.")
     if gained := [name for name in again.agent.params if name not in stated.agent.params]:
         found.append(f"The entry predates the agent's {', '.join(gained)}, which --set can give.")
+    revisions = stated.env.backbone_revision, again.env.backbone_revision
+    if all(revisions) and revisions[0] != revisions[1]:
+        found.append("The entry's backbone had the revision {}, and this has {}.".format(*revisions))
     before, now = stated.provenance, again.provenance
     if changed := [name for name in now.versions if before.versions.get(name) != now.versions[name]]:
         found.append(f"The entry was made with other versions of {', '.join(changed)}.")

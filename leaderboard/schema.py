@@ -91,6 +91,7 @@ class Env(Record):
     id: Name
     params: Settings
     data: Name | None = Field(description="Fingerprint of the data, or null for a generated stream.")
+    backbone_revision: Name | None = Field(default=None, description="Of the weights that made the features.")
     changed: Settings = Field(default={}, description="The settings that differ from the defaults.")
     description: Text = ""
     other_data: bool = Field(default=False, description="The user's data, in place of the environment's own.")

@@ -107,6 +107,7 @@ def _hash(text: str) -> str:
 def _program(entry: Entry) -> str:
     """All that an entry says of what was run, and with what."""
     fields = entry.model_dump(mode="json", include={"env", "agent", "protocol", "unranked"})
+    del fields["env"]["backbone_revision"]  # it may be unknown, and other weights give other figures
     machine = entry.provenance.model_dump(include={"device", "threads", "versions"})
     return canonical_json(fields | machine)
 

@@ -20,7 +20,13 @@ Set = Annotated[list[str] | None, typer.Option("--set", metavar="K=V", help="An 
 EnvSet = Annotated[
     list[str] | None, typer.Option("--env-set", metavar="K=V", help="An environment setting. Repeatable.")
 ]
-Data = Annotated[Path | None, typer.Option(metavar="PATH", help="A folder of class folders, or an .npz.")]
+Data = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="PATH",
+        help="Class folders, an .npz, a CSV or Parquet file, or a saved Hugging Face data set.",
+    ),
+]
 Jobs = Annotated[
     int, typer.Option(metavar="N", help="Run this many seeds at once, each in a process of its own.")
 ]

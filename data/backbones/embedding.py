@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kenyon.data import DEFAULT_BACKBONE
+from kenyon.data import DEFAULT_BACKBONE, DEFAULT_TEXT_BACKBONE
 from kenyon.data.backbones.names import LOCAL, full_name, is_timm
 from kenyon.data.cache import cache_dir, load_array, made_once, save_array
 from kenyon.data.errors import UserError
@@ -34,6 +34,8 @@ _DEFAULT_WIDTH = 512  # of the default backbone's features
 
 def embedded(samples: Samples, backbone: str, device: str) -> Samples:
     """The samples' features, fingerprinted by recipe so that every machine agrees."""
+    if samples.kind == "text" and is_timm(backbone):
+        raise UserError(f"{backbone} is no model for text. Choose one such as {DEFAULT_TEXT_BACKBONE}.")
     name, interpolation = _recipe(backbone)
     fingerprint = _fingerprint(samples.fingerprint, name, interpolation)
     path = cache_dir() / "embeddings" / f"{fingerprint}.npy"
@@ -53,13 +55,17 @@ def embeds(features: Samples, samples_fingerprint: str) -> bool:
     return features.fingerprint in (_fingerprint(samples_fingerprint, features.backbone, m) for m in modes)
 
 
-def check_made_by(features: Samples, backbone: str) -> Samples:
-    """Refuse a backbone that was asked for and did not make the features."""
-    maker, width = features.backbone, features.x.shape[1]
-    if not maker and (backbone, width) == (DEFAULT_BACKBONE, _DEFAULT_WIDTH):
+def with_backbone(features: Samples, backbone: str) -> Samples:
+    """Features for which a backbone was asked. It must be the one that made them."""
+    if not features.backbone and (backbone, features.x.shape[1]) == (DEFAULT_BACKBONE, _DEFAULT_WIDTH):
         return replace(features, notes=(*features.notes, f"the data does not say that {backbone} made it"))
+    check_made_by(features.backbone, backbone)
+    return features
+
+
+def check_made_by(maker: str, backbone: str) -> None:
     if maker and backbone != PIXELS and (backbone == maker or full_name(backbone) == full_name(maker)):
-        return features
+        return
     origin = f"from {maker}" if maker else "of unknown origin"
     raise UserError(
         f"The data holds features {origin}, so backbone={backbone!r} cannot apply. "

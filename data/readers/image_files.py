@@ -12,7 +12,15 @@ import numpy as np
 from kenyon.data.cache import cache_dir, load_array, save_array
 from kenyon.data.errors import UserError
 from kenyon.data.progress import with_progress
-from kenyon.data.readers.images import EIGHT_BITS, ImageFile, decoded, opened, pixels_of, window_for
+from kenyon.data.readers.images import (
+    EIGHT_BITS,
+    ImageBytes,
+    ImageFile,
+    decoded,
+    opened,
+    pixels_of,
+    window_for,
+)
 from kenyon.data.samples import digests_of, fingerprint_of
 
 _FACTS = np.dtype([("digest", "<u8"), ("size", "<i4", 2), ("window", "<f8", 2), ("depth", "u1")])
@@ -85,7 +93,9 @@ def _for_each(work: Callable[[Any], Any], images: np.ndarray, description: str) 
         pool.shutdown(cancel_futures=True)
 
 
-def _identity(path: Path) -> str:
+def _identity(path: Path | ImageBytes) -> str:
+    if isinstance(path, ImageBytes):
+        return fingerprint_of(np.frombuffer(path.data, np.uint8))
     try:
         status = path.stat()
     except OSError as error:

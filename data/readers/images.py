@@ -1,10 +1,11 @@
 """Images as RGB pixels."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
@@ -29,14 +30,28 @@ EIGHT_BITS = (0, 255)
 
 
 @dataclass(frozen=True, slots=True)
+class ImageBytes:
+    """The content of an image's file, which serves where its path would."""
+
+    place: str  # where its user will find it
+    data: bytes = field(repr=False)
+
+    def open(self, mode: str) -> BinaryIO:
+        return io.BytesIO(self.data)
+
+    def __str__(self) -> str:
+        return self.place
+
+
+@dataclass(frozen=True, slots=True)
 class ImageFile:
-    path: Path
+    path: Path | ImageBytes
     height: int
     width: int
     window: Window  # the whole data set's
 
 
-def decoded(path: Path) -> np.ndarray:
+def decoded(path: Path | ImageBytes) -> np.ndarray:
     """The right way up: uint8 (height, width, 3), or (height, width) for grey of more than 8 bits."""
     with opened(path) as picture:
         picture.load()  # which turns a TIFF upright, and drops its tag
@@ -116,7 +131,7 @@ def _at_size(files: np.ndarray, height: int, width: int) -> np.ndarray:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator["Image"]:
+def opened(path: Path | ImageBytes) -> Iterator["Image"]:
     from PIL import Image, UnidentifiedImageError
 
     try:

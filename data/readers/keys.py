@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
+
 from kenyon.data.errors import UserError
 from kenyon.data.readers.blocks import Array, StoredArray
-from kenyon.data.readers.names import SPLITS, split_named, split_to_test_on
+from kenyon.data.readers.names import SPLITS, sides_of, split_named, split_to_test_on
 
 # What `kenyon embed` writes beside the samples.
-PROVENANCE = ("fingerprint", "backbone", "checksum", "data_set", "notes")
+PROVENANCE = ("fingerprint", "backbone", "checksum", "data_set", "notes", "revision")
 _DOCUMENTED = ("train_x", "train_y", "test_x", "test_y", "classes")
 _ROLES = {
     "x": "xs?|data|images?|imgs?|features?|feats?|inputs?|embeddings?|embs?|samples",
@@ -20,11 +22,29 @@ _SPLITS = SPLITS | {"train": f"{SPLITS['train']}|tr", "test": f"{SPLITS['test']}
 _CLASS_NAMES = "classes|listclasses|(?:class|label|target)names"
 
 
+def divided_by_split(arrays: dict[str, Array]) -> dict[str, Array]:
+    """x, y and `split`, which names each sample's split, as train_x, test_x and so on."""
+    key = next((key for key in arrays if key.lower() == "split" and arrays[key].dtype.kind in "UO"), None)
+    roles = {name: role for name in arrays if (role := standard_key(name)) in _ROLES}
+    if (
+        key is None
+        or "x" not in roles.values()
+        or any(arrays[n].shape[:1] != arrays[key].shape for n in roles)
+    ):
+        return arrays
+    names, split = np.unique(np.asarray(arrays[key]).astype(str), return_inverse=True)
+    divided = {name: array for name, array in arrays.items() if name != key and name not in roles}
+    for side, indices in zip(("train", "test"), sides_of(names.tolist()), strict=False):
+        for name in roles if indices else ():
+            divided[f"{side}_{name}"] = np.asarray(arrays[name])[np.isin(split, indices)]
+    return divided
+
+
 def standard_keys(arrays: Mapping[str, Array]) -> tuple[dict[str, str], list[str]]:
     """The user's key for each of ours (train_x, test_y, classes...), and the keys that are left unused."""
     spellings: dict[str, list[str]] = {}
     for key, array in arrays.items():
-        standard = _standard_key(key)
+        standard = standard_key(key)
         unreadable = standard == "classes" and isinstance(array, StoredArray) and array.dtype.hasobject
         if standard and (key in _DOCUMENTED or (array.shape and not unreadable)):
             spellings.setdefault(standard, []).append(key)
@@ -49,7 +69,8 @@ def standard_keys(arrays: Mapping[str, Array]) -> tuple[dict[str, str], list[str
     return keys, unused
 
 
-def _standard_key(key: str) -> str | None:
+def standard_key(key: str) -> str | None:
+    """Such as train_x; or a bare role, such as x, for a name with no split."""
     letters = re.sub("[^a-z0-9]", "", key.lower())
     if letters == "domains":
         return letters

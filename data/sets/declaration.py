@@ -1,13 +1,11 @@
 """What a data set says about itself."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kenyon.data.samples import Samples
-
-Contents = Mapping[str, Any] | Path | Samples
+Contents = Any  # a dict of arrays, a Path, a table, or Samples
 
 
 @dataclass(frozen=True)
@@ -15,7 +13,7 @@ class DataSet:
     """A named data set.
 
     `load()` returns arrays under the keys of an .npz file (`train_x` may be a list of `Path`s of images),
-    or the `Path` of class folders or of an .npz file. The test set among them is the official split.
+    a table, or the `Path` of a folder or file. The test set among them is the official split.
     """
 
     name: str

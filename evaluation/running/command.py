@@ -5,6 +5,7 @@ import shlex
 from contextlib import suppress
 from typing import Any
 
+from kenyon.envs.sources import COLUMN_SETTINGS
 from kenyon.evaluation.running.identity import as_json, without_digest
 from kenyon.evaluation.running.plan import Plan
 
@@ -33,6 +34,12 @@ def command_of(plan: Plan, seeds: tuple[int, ...], device: str, threads: int) ->
         plan.env.label.other_data or "data_set" not in plan.env.environment.parts
     ):
         words += ["--data", "DATA"]
+    for name in COLUMN_SETTINGS:
+        if (column := plan.env.settings.get(name)) is not None:
+            words += [
+                "--env-set",
+                _assignment(name, as_json(column) if isinstance(column, list | tuple) else str(column)),
+            ]
     if device != "cpu":
         words += ["--device", device]
     if threads != 1:

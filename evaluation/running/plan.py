@@ -17,7 +17,7 @@ from kenyon.agents.loading import Sources, load_object, names_code, user_modules
 from kenyon.agents.registry import BUILT_IN, agent_name, load_agent, target_of
 from kenyon.envs import UserError, catalogue
 from kenyon.envs.catalogue import Environment, find_env
-from kenyon.envs.sources import keeping_data
+from kenyon.envs.sources import COLUMN_SETTINGS, keeping_data
 from kenyon.evaluation.protocols.protocol import Protocol, protocol_of
 from kenyon.evaluation.running.identity import (
     as_json,
@@ -94,9 +94,14 @@ class OpenProtocol:
         self._data: dict[Any, Any] = {}
 
     def of(self, environment: Environment, settings: dict[str, Any], device: str) -> Protocol:
+        # The repr of a frame or a data set leaves most of it out. The loaded data keeps its id taken.
+        in_memory = not isinstance(settings.get("data"), str | os.PathLike | None)
         key = (
             environment.id,
-            [(name, id(v) if isinstance(v, Mapping) else repr(v)) for name, v in settings.items()],
+            [
+                (name, id(v) if isinstance(v, Mapping) or (name == "data" and in_memory) else repr(v))
+                for name, v in settings.items()
+            ],
         )
         if self._held is None or self._held[0] != key:
             self._held = None  # free the old data before loading the new
@@ -210,8 +215,9 @@ def _plan_env(environment: Environment, given: dict[str, Any], protocol: Protoco
     other_data = False
     if dataset is not None:
         own = environment.parts.get("data_set")
-        is_own = dataset.name is not None and dataset.name == getattr(own, "name", own)
+        is_own = isinstance(own_name := getattr(own, "name", own), str) and dataset.name == own_name
         other_data = settings.pop("data", None) is not None and own is not None and not is_own
+        settings = {name: value for name, value in settings.items() if name not in COLUMN_SETTINGS}
         settings["backbone"] = dataset.backbone
         usual["backbone"] = dataset.backbone and environment.default_backbone
     params, fingerprint = as_json(settings), protocol.fingerprint()
@@ -223,6 +229,7 @@ def _plan_env(environment: Environment, given: dict[str, Any], protocol: Protoco
         id=environment.id,
         params=params,
         data=fingerprint,
+        backbone_revision=dataset and dataset.revision,
         changed={name: value for name, value in params.items() if value != as_json(usual[name])},
         description=environment.description,
         other_data=other_data,

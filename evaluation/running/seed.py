@@ -60,7 +60,8 @@ class Job:
         except Exception as error:  # whatever the class refers to can refuse in its own way
             raise UserError(
                 f"The agent cannot be sent to a process of its own ({error}). Make pools, open files and the "
-                "like inside the agent, or name it as file.py:Class."
+                "like inside the agent, or name it as file.py:Class. If it is your data that holds them, "
+                "give the result of load_dataset in its place."
             ) from error
         finally:
             for module in own:

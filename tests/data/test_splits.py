@@ -3,6 +3,8 @@ import pytest
 
 from kenyon.data.datasets import load_dataset, validation_split
 from kenyon.data.errors import UserError
+from kenyon.data.samples import digests_of
+from kenyon.data.splits import hold_out_test
 
 
 def with_sizes(train_sizes, test_sizes):
@@ -94,3 +96,19 @@ def test_domains_and_groups_enter_the_fingerprint():
     extras = [{}, {"train_group": [0, 1, 0, 1]}, {"train_group": [0, 1, 1, 0]}]
     extras += [{"train_domain": [0, 1, 0, 1], "test_domain": [domain]} for domain in (0, 1)]
     assert len({load_dataset(plain | extra).fingerprint for extra in extras}) == len(extras)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_test_set_is_the_same_with_a_group_for_each_row(seed):
+    rng = np.random.default_rng(seed)
+    digests = rng.choice(rng.integers(2**64, size=60, dtype=np.uint64), 100)  # with copies
+    strata = (digests % 7).astype(int) * 2
+    alone, grouped = (hold_out_test(strata, digests, group) for group in (None, np.arange(100)))
+    assert alone.any() and alone.tolist() == grouped.tolist()
+
+
+@pytest.mark.parametrize("dtype", ["f4", "u1"])
+def test_a_matrix_has_the_digests_of_its_rows(dtype):
+    x = np.random.default_rng(0).integers(3, size=(1100, 5)).astype(dtype)
+    for rows in (x, np.asfortranarray(x), x[::2, :1]):
+        assert digests_of(rows).tolist() == digests_of(list(rows)).tolist()
