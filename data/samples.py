@@ -102,9 +102,8 @@ def arrange(
         raise UserError(f"The data needs at least two classes, and has only {list(classes)}.")
     if not is_test.any():
         is_test = hold_out_test(y if domain is None else y + len(classes) * domain, digests, group)
-    if untaught := [
-        classes[label] for label in np.flatnonzero(np.bincount(y[~is_test], minlength=len(classes)) == 0)
-    ]:
+    taught = np.bincount(y[~is_test], minlength=len(classes))
+    if untaught := [name for name, size in zip(classes, taught, strict=True) if not size]:
         raise UserError(f"These classes have test samples but no training samples: {untaught[:5]}.")
     order = np.lexsort((*(key for key in (group, domain) if key is not None), digests, y, is_test))
     train_count = int(np.count_nonzero(~is_test))
@@ -118,7 +117,9 @@ def arrange(
         parts += ["group", group]
     table = x.reshape(len(x), -1)
     for columns in np.array_split(table, min(16, table.shape[1]), axis=1):  # x[order] would double the memory
-        columns[:] = columns[order]
+        # As one item, a row's part moves several times as fast.
+        items = columns[:, 0] if x.dtype.hasobject else columns.view(f"V{columns[0].nbytes}")[:, 0]
+        items[:] = items[order]
     fingerprint = fingerprint_of(*parts)
     return Samples(
         x, y, train_count, tuple(classes), fingerprint, domain=domain, train_group=group, digests=digests

@@ -34,7 +34,9 @@ def divided_by_split(arrays: dict[str, Array]) -> dict[str, Array]:
         return arrays
     names, split = np.unique(np.asarray(arrays[key]).astype(str), return_inverse=True)
     divided = {name: array for name, array in arrays.items() if name != key and name not in roles}
-    for side, indices in zip(("train", "test"), sides_of(names.tolist()), strict=False):
+    train, test, _ = sides_of(names.tolist())
+    rest = [index for index in range(len(names)) if index not in train + test]
+    for side, indices in {"train": train, "test": test, "validation": rest}.items():
         for name in roles if indices else ():
             divided[f"{side}_{name}"] = np.asarray(arrays[name])[np.isin(split, indices)]
     return divided

@@ -87,6 +87,13 @@ def test_a_picture_in_memory_is_its_file(mode, images, tmp_path):
     assert identity(Items(list(zip(pictures, images["train_y"], strict=True)))) == identity(files)
 
 
+def test_class_names_are_used_only_if_they_fit_the_labels():
+    pairs = TensorDataset(torch.tensor(X), torch.tensor(Y))
+    for names, expected in [("abcd", "abcd"), ("abc", "0123"), ("abca", "0123")]:
+        pairs.classes = list(names)
+        assert read_samples(Subset(pairs, range(40))).classes == tuple(expected)
+
+
 def test_bad_torch_sets_are_explained():
     for items, message in [
         ([], "no items"),

@@ -41,7 +41,7 @@ def rows_of_torch_set(dataset: Any, settings: Mapping[str, Any], labelled: bool)
         check_size(row + 1, size)
     if not samples:
         raise UserError("It has no items.")
-    rows, class_names = np.arange(len(samples)), {"label": _class_names(dataset)}
+    rows, class_names = np.arange(len(samples)), {"label": _class_names(dataset, cells.get("label", []))}
     texts = {
         role: pa.chunked_array([names_in(pa.array(values), columns.roles[role], rows, class_names.get(role))])
         for role, values in cells.items()
@@ -100,11 +100,13 @@ def _stacked(samples: list[Any]) -> np.ndarray:
     return np.stack(samples)
 
 
-def _class_names(dataset: Any) -> list[str] | None:
+def _class_names(dataset: Any, labels: list[Any]) -> list[str] | None:
     """torchvision's names for the labels, if they still apply and no two are the same."""
     while isinstance(dataset, torch.utils.data.Subset):
         dataset = dataset.dataset
     names = getattr(dataset, "classes", None)
     if not isinstance(names, list | tuple) or getattr(dataset, "target_transform", None):
+        return None
+    if not all(label in range(len(names)) for label in labels if isinstance(label, int) and label >= 0):
         return None
     return list(names) if all(isinstance(n, str) for n in names) and len(set(names)) == len(names) else None
