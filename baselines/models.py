@@ -1,7 +1,7 @@
 """The `model` setting, and what else the gradient baselines and the Avalanche adapter have in common."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,12 @@ from torch import nn
 from kenyon.agents.loading import load_object
 from kenyon.agents.scaling import Batch, Scaling
 from kenyon.agents.scoring import ScoringAgent
+from kenyon.baselines.optimizers import optimizer_named
 from kenyon.envs import UserError
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
 
-LINEAR = "linear"
+LINEAR, MLP = "linear", "mlp"
 MIN_STEPS = 50  # under one pass over an experience of CIFAR-100
 CHUNK = 256
 MAX_COUNT = 10**9
@@ -24,8 +25,12 @@ MAX_FACTOR = 10**12
 
 
 class TrainedModel(ScoringAgent):
-    model: str = setting(LINEAR, "The network: linear, or your own as file.py:function")
-    learning_rate: float = setting(0.01, "The step size of SGD", gt=0, le=MAX_FACTOR)
+    model: str = setting(LINEAR, "The network: linear, mlp, or your own as file.py:function")
+    hidden_units: int = setting(512, "Of the one hidden layer of mlp", ge=1, le=2**16)
+    optimizer: str = setting("sgd", "The name of a class in torch.optim, in any letter case")
+    optimizer_settings: dict[str, Any] | None = setting(None, 'Its other arguments, as {"momentum":0.9}')
+    learning_rate: float = setting(0.01, "The optimizer's rate", gt=0, le=MAX_FACTOR)
+    weight_decay: float | None = setting(None, "None: the optimizer's own default", ge=0, le=MAX_FACTOR)
     batch_size: int = setting(32, "New samples in a step", ge=1, le=MAX_COUNT)
     epochs: int | None = setting(
         None,
@@ -49,7 +54,16 @@ class TrainedModel(ScoringAgent):
             torch.default_generator.manual_seed(self.seed)
             if self.model == LINEAR:
                 return linear_head(shape, self.classes).to(self.device)
+            if self.model == MLP:
+                return _mlp(shape, self.hidden_units, self.classes).to(self.device)
             return _users_model(self.model, shape, self.classes).to(self.device)
+
+    def optimizer_of(self, parameters: Iterable[torch.Tensor]) -> torch.optim.Optimizer:
+        settings = self.optimizer_settings or {}
+        if settings.keys() & {"lr", "weight_decay"}:
+            raise UserError("Set learning_rate and weight_decay themselves, and not in optimizer_settings.")
+        decay = {} if self.weight_decay is None else {"weight_decay": self.weight_decay}
+        return optimizer_named(self.optimizer, parameters, {"lr": self.learning_rate, **decay, **settings})
 
     def inputs(self, observations: np.ndarray) -> np.ndarray:
         """Samples (n, ...) as the network takes them."""
@@ -91,9 +105,13 @@ def linear_head(shape: tuple[int, ...], classes: int) -> nn.Module:
     return nn.Sequential(nn.Flatten(), layer)
 
 
+def _mlp(shape: tuple[int, ...], units: int, classes: int) -> nn.Module:
+    return nn.Sequential(nn.Flatten(), _Linear(math.prod(shape), units), nn.ReLU(), _Linear(units, classes))
+
+
 def _users_model(model: str, shape: tuple[int, ...], classes: int) -> nn.Module:
     if ":" not in model:
-        raise UserError(f"model must be {LINEAR!r}, module:function or file.py:function, not {model!r}.")
+        raise UserError(f"model must be {LINEAR}, {MLP}, module:function or file.py:function, not {model!r}.")
     make: Any = load_object(model)
     try:
         module = make(shape, classes)

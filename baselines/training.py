@@ -1,5 +1,6 @@
 """The training loop of every gradient baseline: `torch.optim` on the loss that a method states."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,8 +12,10 @@ from torch.nn.functional import cross_entropy
 from kenyon.agents.scaling import Batch
 from kenyon.baselines.gradient.buffers import Buffer
 from kenyon.baselines.models import TrainedModel, check_finite
+from kenyon.baselines.optimizers import SCHEDULES, Schedule
 from kenyon.envs import UserError
 from kenyon.envs.classes.stream import ClassExperience
+from kenyon.envs.settings import setting
 
 
 class GradientAgent(TrainedModel):
@@ -22,6 +25,8 @@ class GradientAgent(TrainedModel):
     """
 
     version = 2
+
+    schedule: Schedule = setting("constant", "The rate within each experience: constant, linear or cosine")
 
     def __post_init__(self) -> None:
         for name in ("error", "gradient"):
@@ -52,7 +57,7 @@ class GradientAgent(TrainedModel):
 
     def new_optimizer(self) -> torch.optim.Optimizer:
         """Each experience gets a new one."""
-        return torch.optim.SGD(self.parameters(), self.learning_rate)
+        return self.optimizer_of(self.parameters())
 
     def batches(self, experience: ClassExperience) -> Iterator[Batch]:
         """The inputs and labels of each step."""
@@ -60,14 +65,24 @@ class GradientAgent(TrainedModel):
             self.first_epoch = epoch == 0
             yield from self.one_pass(experience, self.batch_size)
 
+    def steps_in(self, experience: ClassExperience) -> int:
+        """How many `batches` gives. A schedule falls to zero over these."""
+        return self.epochs_for(experience) * math.ceil(len(experience) / self.batch_size)
+
     def learn(self, experience: ClassExperience) -> None:
         # A generator for each experience, so that a resumed run draws what an unbroken one does.
         self.rng = np.random.default_rng([self.seed, experience.index])
         self.current_classes = list(experience.classes)
         self.before_experience(experience)
         optimizer = self.new_optimizer()
+        rates, steps = [group["lr"] for group in optimizer.param_groups], self.steps_in(experience)
         self.network.train()
-        for x, y in self.batches(experience):
+        for step, (x, y) in enumerate(self.batches(experience)):
+            if self.schedule != "constant":
+                if step == steps:
+                    raise UserError(f"`batches` gives more than {steps:,} steps. Define `steps_in` to match.")
+                for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                    group["lr"] = rate * SCHEDULES[self.schedule](step / steps)
             self.loss(self.tensor(x), self.tensor(y)).backward()
             self.before_update()
             optimizer.step()

@@ -15,7 +15,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from publish import own_entries
 
-from kenyon.analysis.suites import published_suites, tables_and_figures
+from kenyon.analysis.suites import named_suites, tables_and_figures
 from kenyon.data.errors import UserError
 from kenyon.leaderboard.reports.tables import to_markdown
 from kenyon.leaderboard.schema import Entry
@@ -63,7 +63,7 @@ def write_results(name: str, entries: list[Entry], folder: Path) -> None:
             (folder / file).write_text(to_markdown(part), "utf-8")
 
 
-NAMES = [*published_suites(), "headline"]
+NAMES = [*named_suites(), "headline"]
 
 if __name__ == "__main__":
     published, problems = list(own_entries(PUBLISHED).values()), []

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kenyon.analysis.reports.lookup import overrides_of, requests_of, settings_text
-from kenyon.analysis.suites import published_suites
+from kenyon.analysis.suites import named_suites
 from kenyon.evaluation.running.plan import Request, checked_seeds
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.store import PUBLISHED, read_entries, read_entry, save_entry
@@ -37,7 +37,7 @@ def why_not_as_asked(request: Request, entry: Entry) -> str:
 
 def publish(entries: Iterable[Entry], root: Path) -> list[str]:
     """Returns a line for each run that was refused, and for each suite that still lacks runs."""
-    suites = {suite: requests_of(suite) for suite in published_suites()}
+    suites = {suite: requests_of(suite) for suite in named_suites()}
     asked = {name: request for requests in suites.values() for name, request in requests.items()}
     entries, newest, notes = sorted(entries, key=recency), {}, []
     for entry in entries:

@@ -21,19 +21,16 @@ _REPORTS = {
     "scenes-ablations": "scenes:ablations_report",
     "scenes-sizes": "scenes:sizes_report",
     "standard": "standard:report",
+    "standard-extras": "standard:extras_report",
+    "standard-offline": "standard:offline_report",
+    "standard-tuning": "tuning:report",
 }
 # From whatever tables a run gave, and so also for a part of the suite.
-_SUMMARIES = {"standard": "standard:overall"}
-UNPUBLISHED = ("standard",)
+_SUMMARIES = dict.fromkeys(("standard", "standard-extras"), "standard:overall")
 
 
 def named_suites() -> dict[str, Path]:
     return {name: Path(__file__).with_name(f"{name}.toml") for name in _REPORTS}
-
-
-def published_suites() -> list[str]:
-    """Those whose entries ship with kenyon."""
-    return [name for name in _REPORTS if name not in UNPUBLISHED]
 
 
 def overall_table(name: str, tables: list[Any]) -> Any:

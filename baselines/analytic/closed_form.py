@@ -17,6 +17,7 @@ Features = Literal["raw", "unit", "root", "centred"]
 MAX_MATRIX_SIDE = 16_384  # such a matrix of float32 takes 1 GiB
 CHUNK = 2048  # samples handled at once
 _FAR = 16  # deviations, which a ViT's features stay within
+_SIGNED = 2  # deviations from a feature's floor to its mean: about 1 after a ReLU, and 2.2 to 3 for a ViT
 
 
 class ClosedForm(ScoringAgent):
@@ -52,7 +53,7 @@ class ClosedForm(ScoringAgent):
         x = self.scaling(observations).reshape(len(observations), self.inputs)
         if self.features == "raw":
             return x
-        if self.features == "centred":
+        if self.features == "centred" or (self.features == "unit" and are_signed(self.scaling)):
             x -= shared_centre(self.scaling)
         if self.features == "root":
             x = np.copysign(np.sqrt(np.abs(x)), x)
@@ -80,6 +81,11 @@ class ClosedForm(ScoringAgent):
                 f"{self.display_name} takes at most {MAX_MATRIX_SIDE:,} features, not {self.inputs:,}. "
                 "Use a backbone's features, or ncm."
             )
+
+
+def are_signed(scaling: Scaling) -> bool:
+    """Whether the features spread both ways, so that their floor is no natural origin."""
+    return bool(np.median(scaling.mean) > _SIGNED)
 
 
 def shared_centre(scaling: Scaling) -> np.ndarray:

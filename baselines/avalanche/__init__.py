@@ -47,7 +47,7 @@ class AvalancheAgent(TrainedModel):
         self.groups: list[tuple[int, ...]] = []
         self.strategy = self.make_strategy(
             model=module,
-            optimizer=torch.optim.SGD(module.parameters(), self.learning_rate),
+            optimizer=self.optimizer_of(module.parameters()),
             criterion=torch.nn.CrossEntropyLoss(),
             train_mb_size=self.batch_size,
             train_epochs=self.epochs or 1,

@@ -1,5 +1,6 @@
 """GDumb: a greedy sampler and a dumb learner."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -31,6 +32,9 @@ class GDumb(GradientAgent):
         for x, y in self.one_pass(experience, 1024):
             self.buffer.add(x=x, y=y)
         self.network = self.new_network()
+
+    def steps_in(self, experience: ClassExperience) -> int:
+        return self.epochs * math.ceil(len(self.buffer) / self.batch_size)
 
     def batches(self, experience: ClassExperience) -> Iterator[Batch]:
         for _ in range(self.epochs):

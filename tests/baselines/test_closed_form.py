@@ -75,10 +75,11 @@ def test_ranpac_equals_ridge_fitted_offline(units, taught, everything):
     np.testing.assert_allclose(agent.scores(agent.prepare(test_x)), expected, atol=2e-3)
 
 
-def test_centred_features_are_a_transformers_own_at_length_1(build):
+@pytest.mark.parametrize("features", ["centred", "unit"])
+def test_a_transformers_features_keep_their_direction(features, build):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(500, 64)) + np.linspace(-3, 3, 64)
-    agent = build("ncm", features="centred")
+    agent = build("ncm", features=features)
     agent.scaling.fit(np.float32(7 * x + 100))
     np.testing.assert_allclose(agent.prepare(7 * x + 100), normalize(x), atol=0.01)
 

@@ -12,7 +12,7 @@ from PIL import Image
 from kenyon.agents.interface import settings_of
 from kenyon.agents.registry import load_agent
 from kenyon.analysis.reports.lookup import SuiteEntries
-from kenyon.analysis.suites import UNPUBLISHED, published_suites
+from kenyon.analysis.suites import named_suites
 from kenyon.evaluation.running.identity import as_json
 from kenyon.leaderboard.reports.tables import to_markdown
 from kenyon.leaderboard.schema import Entry
@@ -56,7 +56,7 @@ def test_python_blocks_run(page, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("suite", published_suites())
+@pytest.mark.parametrize("suite", named_suites())
 def test_every_run_of_a_suite_is_published_with_todays_defaults(suite, published, publish):
     for request, entry in SuiteEntries(suite, published).runs:
         assert not publish.why_not_as_asked(request, entry), request.suite_run
@@ -65,14 +65,7 @@ def test_every_run_of_a_suite_is_published_with_todays_defaults(suite, published
                 assert entry.agent.params[name] == as_json(setting.default), (request.suite_run, name)
 
 
-@pytest.mark.parametrize("suite", UNPUBLISHED)
-def test_an_unpublished_suite_has_no_entry_or_result_and_the_manual_says_so(suite, published):
-    assert not [name for entry in published for name in entry.suite_runs if name.startswith(f"{suite}:")]
-    assert not (DOCS / "results" / suite).exists()
-    assert any(f"`{suite}` suite has no published entries yet" in text for text in PAGES.values())
-
-
-@pytest.mark.parametrize("name", [*published_suites(), "headline"])
+@pytest.mark.parametrize("name", [*named_suites(), "headline"])
 def test_results_are_made_from_the_published_entries(name, published, stale_files):
     assert not stale_files(name, published, DOCS / "results" / name), "Run make docs."
 
