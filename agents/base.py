@@ -66,6 +66,11 @@ class ClassAgent(BaseAgent):
         return int(self.action_space.n)
 
 
+def with_rows(array: np.ndarray, rows: int) -> np.ndarray:
+    """`array`, followed by zeros up to that many rows."""
+    return np.concatenate([array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype)])
+
+
 class SceneAgent(BaseAgent):
     tasks: ClassVar = {"scenes"}
 

@@ -9,6 +9,7 @@ from kenyon.envs.settings import setting
 
 if TYPE_CHECKING:
     from kenyon.agents.registry import register_agent
+    from kenyon.classifier.estimator import Classifier
     from kenyon.data.datasets import DataSet
     from kenyon.data.errors import UserError
     from kenyon.envs.classes.avalanche import avalanche_benchmark
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from kenyon.leaderboard.schema import MetricInfo
 
 __all__ = [
+    "Classifier",
     "DataSet",
     "MetricInfo",
     "Outcome",
@@ -35,6 +37,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Classifier": "kenyon.classifier.estimator",
     "DataSet": "kenyon.data.datasets",
     "MetricInfo": "kenyon.leaderboard.schema",
     "Outcome": "kenyon.evaluation.protocols.protocol",

@@ -1,9 +1,10 @@
 """Writing a file so that it appears whole or not at all."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,6 +16,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("x+b") as file:
+            with suppress(OSError):  # a private file stays private
+                shutil.copymode(path, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())

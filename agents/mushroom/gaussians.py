@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import linalg
 
+from kenyon.agents.base import with_rows
+
 _MERGED_AT_ONCE = 512  # samples; the cost of a merge grows with the cube
 _SHORTLIST = 16  # classes whose own axes are consulted for a sample
 _LEAST_VARIANCE = 0.03  # of a feature, as a share of the median; a nearly constant one must not decide
@@ -31,6 +33,11 @@ class ClassGaussians:
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
+    def grow(self, classes: int) -> None:
+        for name, array in self.arrays().items():
+            if name not in ("scatter", "precision"):  # which all classes share
+                setattr(self, name, with_rows(array, classes))
 
     def add(self, x: np.ndarray, y: np.ndarray) -> None:
         """Count in float32 samples (n, features) with labels (n,)."""

@@ -1,8 +1,10 @@
 """`mb-plus`: the fly's gain control in front of a compact Gaussian memory of each class."""
 
+import copy
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from kenyon.agents.mushroom.base import ENOUGH_SAMPLES, SAVED_COPIES, FeatureAgent
 from kenyon.agents.mushroom.gaussians import ClassGaussians
@@ -48,6 +50,14 @@ class MushroomBodyPlus(FeatureAgent):
         self.memory = ClassGaussians(self.features, self.classes, self.rank, self.own_weight, self.ridge)
         # Gain control makes skewed features more Gaussian and others less, so the first samples decide.
         self.controls_gain = np.zeros(1, bool)
+
+    def grow(self, classes: int) -> None:
+        """Make room for that many classes in all."""
+        grown = copy.copy(self)
+        grown.action_space = Discrete(classes)
+        grown.require_room()
+        self.action_space = grown.action_space
+        self.memory.grow(classes)
 
     def peak_bytes(self) -> int:
         rank, inverting = min(self.rank, self.features), 32 * self.features**2

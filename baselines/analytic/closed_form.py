@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
+from kenyon.agents.base import with_rows
 from kenyon.agents.scaling import Scaling
 from kenyon.agents.scoring import ScoringAgent
 from kenyon.envs import UserError
@@ -24,6 +26,7 @@ class ClosedForm(ScoringAgent):
     """A method defines `update` and `scores`, and `solve` if it has work to do after an experience."""
 
     version = 2
+    by_class: ClassVar[tuple[str, ...]]  # the arrays with a row for each class
 
     features: Features = setting(
         "root",
@@ -37,6 +40,12 @@ class ClosedForm(ScoringAgent):
     @property
     def inputs(self) -> int:
         return math.prod(self.observation_space.shape)
+
+    def grow(self, classes: int) -> None:
+        """Make room for that many classes in all."""
+        for name in self.by_class:
+            setattr(self, name, with_rows(getattr(self, name), classes))
+        self.action_space = Discrete(classes)
 
     def update(self, x: np.ndarray, y: np.ndarray) -> None:
         """Take in prepared samples (n, inputs) and their labels (n,)."""

@@ -33,6 +33,7 @@ class Expansion(ClosedForm):
         "y",
         "chosen_ridge",
     )
+    by_class: ClassVar[tuple[str, ...]] = ("class_sums", "readout")
 
     features: Features = "centred"
     units: int = setting(10_000, "Random units", ge=1, le=MAX_MATRIX_SIDE)

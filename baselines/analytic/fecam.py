@@ -19,21 +19,21 @@ class FeCAM(NCM):
     version = 1
     display_name = "FeCAM"
     reference = "Goswami et al. (2023), FeCAM: exploiting the heterogeneity of class distributions"
-    saved = (*NCM.saved, "scatters", "factors")
+    saved = by_class = (*NCM.saved, "scatters", "factors")
 
     features: Features = "centred"
     shrinkage: float = setting(1.0, "This × a class's mean variance is added to each variance", gt=0, le=1e6)
     off_diagonal: float = setting(0.0, "This × its mean covariance is added to each covariance", ge=0, le=1e6)
 
     def __post_init__(self) -> None:
-        shape = self.classes, regression.packed_size(self.inputs)
-        if (needed := 8 * shape[0] * shape[1] + 8 * self.inputs**2) > MAX_BYTES:
-            raise UserError(
-                f"With {self.inputs:,} features and {self.classes:,} classes, FeCAM would need "
-                f"{needed / 2**30:,.1f} GiB, and its limit is 2 GiB. Use fewer features, or mb-plus."
-            )
+        self._require_room(self.classes)
         super().__post_init__()
+        shape = self.classes, regression.packed_size(self.inputs)
         self.scatters, self.factors = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+
+    def grow(self, classes: int) -> None:
+        self._require_room(classes)
+        super().grow(classes)
 
     def update(self, x: np.ndarray, y: np.ndarray) -> None:
         deviations, labels = self.update_means(x, y)
@@ -54,6 +54,13 @@ class FeCAM(NCM):
             whitened = lapack.stfsm(1, self.factors[label], (x - self.means[label]).T, trans="T").T
             scores[:, label] = -np.vecdot(whitened, whitened) / 2
         return scores
+
+    def _require_room(self, classes: int) -> None:
+        if (needed := 8 * classes * regression.packed_size(self.inputs) + 8 * self.inputs**2) > MAX_BYTES:
+            raise UserError(
+                f"With {self.inputs:,} features and {classes:,} classes, FeCAM would need "
+                f"{needed / 2**30:,.1f} GiB, and its limit is 2 GiB. Use fewer features, or mb-plus."
+            )
 
     def _correlations(self, scatter: np.ndarray) -> np.ndarray:
         """Packed, like the scatter, which stands for the covariance since the scale drops out."""

@@ -17,6 +17,7 @@ class NCM(ClosedForm):
     display_name = "Nearest class mean"
     reference = "Mensink et al. (2013), Distance-based image classification"
     saved: ClassVar[tuple[str, ...]] = ("means", "counts")
+    by_class = saved
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -17,6 +17,7 @@ class RanDumb(Expansion):
     display_name = "RanDumb"
     reference = "Prabhu et al. (2024), RanDumb: questioning the efficacy of continual representation learning"
     saved = (*Expansion.saved, "phases", "counts")
+    by_class = (*Expansion.by_class, "counts")
 
     gamma: float = setting(1.0, "The units stand for the kernel exp(−gamma × distance²)", gt=0, le=1e6)
 

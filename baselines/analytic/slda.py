@@ -14,6 +14,7 @@ class SLDA(NCM):
     display_name = "Streaming LDA"
     reference = "Hayes and Kanan (2020), Lifelong machine learning with deep streaming LDA"
     saved = ("means", "counts", "scatter", "directions")
+    by_class = (*NCM.by_class, "directions")
 
     shrinkage: float = setting(
         0.03, "Blends the covariance with its mean variance × the identity", gt=0, le=1

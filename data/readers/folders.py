@@ -23,39 +23,46 @@ Labelled = list[tuple[Path, str]]
 
 
 @dataclass
-class _Layout:
+class Layout:
     train: Labelled = field(default_factory=list)
     test: Labelled = field(default_factory=list)
     test_origin: str = ""
     left_out: list[str] = field(default_factory=list)
 
+    @property
+    def note(self) -> str:
+        return f"left out {_listed(self.left_out)}"
+
 
 def read_image_folder(path: Path) -> Samples:
-    root = scan_folder(path)
+    layout = layout_of(scan_folder(path))
+    samples = samples_from_rows(layout.train, layout.test, layout.test_origin)
+    return replace(samples, notes=(*samples.notes, layout.note)) if layout.left_out else samples
+
+
+def layout_of(root: Folder) -> Layout:
+    """Each image with its class, by split. What is left out is said on standard error."""
     while (inner := root.wrapped) and not (inner.is_held_out and not inner.qualifier):
         root = inner
     layout = _split_then_class(root) or _class_then_split(root) or _classes_only(root)
     if not layout.train:
         raise UserError(f"{root.path} has no class folders with training images. {_LAYOUT}")
-    samples = samples_from_rows(layout.train, layout.test, layout.test_origin)
-    if not layout.left_out:
-        return samples
-    note = f"left out {_listed(layout.left_out)}"
-    print(f"In {root.path}: {note}.", file=sys.stderr)
-    return replace(samples, notes=(*samples.notes, note))
+    if layout.left_out:
+        print(f"In {root.path}: {layout.note}.", file=sys.stderr)
+    return layout
 
 
-def _classes_only(root: Folder) -> _Layout:
+def _classes_only(root: Folder) -> Layout:
     """cat/1.jpg."""
     _refuse_two_readings(root)
     left_out = [f"{path.name}, which has no images" for path in root.empty]
     if root.images:
         left_out.append(f"{len(root.images):,} images outside any class folder")
     labelled = [(image, child.name) for child in root.children for image in child.all_images()]
-    return _Layout(labelled, left_out=left_out)
+    return Layout(labelled, left_out=left_out)
 
 
-def _split_then_class(root: Folder) -> _Layout | None:
+def _split_then_class(root: Folder) -> Layout | None:
     """train/cat/1.jpg. None if the folders in `root` are not splits."""
     if not (train := _training_folder(root)):
         return None
@@ -116,7 +123,7 @@ def _test_images(folder: Folder, classes: Collection[str]) -> Labelled:
     return []
 
 
-def _class_then_split(root: Folder) -> _Layout | None:
+def _class_then_split(root: Folder) -> Layout | None:
     """cat/train/1.jpg. None if the class folders hold no splits."""
     parts = {top: _splits_inside(top) for top in root.children}
     tested = [inside for inside in parts.values() if any(part.is_held_out for part in inside)]
@@ -134,7 +141,7 @@ def _class_then_split(root: Folder) -> _Layout | None:
     _refuse_two_readings(root)
     split = split_to_test_on(images)
     train, test = images.pop("train", []), images.pop(split)
-    return _Layout(train, test, f"each class's {split} folder", [f"the {rest} folders" for rest in images])
+    return Layout(train, test, f"each class's {split} folder", [f"the {rest} folders" for rest in images])
 
 
 def _splits_inside(folder: Folder) -> list[Folder]:

@@ -21,16 +21,17 @@ _NEARLY_BLACK = 32  # 16-bit colour is cut to its upper 8 bits, and refused if t
 _CHUNK = 64
 
 
-def scan_images(paths: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[str]]:
+def scan_images(paths: np.ndarray, remember: bool = True) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """An ImageFile and a digest for each of `paths` (n,), and notes on how they were read.
 
-    What is learned is remembered until a file changes, which spares later runs the decoding.
+    With `remember`, what is learned is kept until a file changes, which spares later runs the decoding.
     """
     saved = cache_dir() / "digests" / f"{fingerprint_of(str(_FACTS), *map(_identity, paths))}.npy"
     if (facts := load_array(saved)) is None:
         facts = _scanned(paths)
         with suppress(OSError):  # a read-only cache only costs time
-            save_array(saved, facts)
+            if remember:
+                save_array(saved, facts)
     files = _files(paths, facts)
     windows = sorted({file.window for file in files} - {EIGHT_BITS})
     return files, facts["digest"].copy(), [f"images in {black:g}..{white:g}" for black, white in windows]
@@ -89,5 +90,5 @@ def _identity(path: Path) -> str:
     try:
         status = path.stat()
     except OSError as error:
-        raise UserError(f"Cannot read the image {path}: {error.strerror}. Is it a broken link?") from error
+        raise UserError(f"Cannot read the image {path}: {error.strerror}. Check its path.") from error
     return f"{str(path.absolute())!a} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

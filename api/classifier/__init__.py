@@ -1,0 +1,1 @@
+"""`kenyon.Classifier`: an agent that people keep, teach and ask."""
