@@ -39,3 +39,8 @@ class ScoringAgent(ClassAgent):
         logits = np.full((len(scores), self.classes), _LOWEST)  # a head that grows has fewer columns
         logits[:, : scores.shape[1]] = scores / np.where(temperature > 0, temperature, 1)
         return softmax(np.maximum(logits, _LOWEST), axis=1)
+
+
+def as_precise_as(observations: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Streams give float32, whose sums round by the size of the batch. Whoever minds that gives float64."""
+    return x.astype(np.float64) if observations.dtype == np.float64 else x

@@ -23,8 +23,8 @@ def cache_dir() -> Path:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Let one process at a time fill `path`."""
+def locked(path: Path, remedy: str = "Set KENYON_CACHE to a folder that you can write to.") -> Iterator[None]:
+    """Let one process at a time fill `path`. `remedy` is for a folder that cannot be written to."""
     from filelock import FileLock, Timeout
 
     lock = FileLock(path.with_name(f"{path.name}.lock"))
@@ -35,10 +35,7 @@ def locked(path: Path) -> Iterator[None]:
         print(f"Waiting for another process to finish {path}", file=sys.stderr)
         lock.acquire()
     except OSError as error:
-        raise UserError(
-            f"Cannot write to the cache in {path.parent} ({error.strerror}). "
-            "Set KENYON_CACHE to a folder that you can write to."
-        ) from error
+        raise UserError(f"Cannot write in {path.parent} ({error.strerror}). {remedy}") from error
     try:
         yield
     finally:

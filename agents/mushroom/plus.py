@@ -8,6 +8,7 @@ from gymnasium.spaces import Discrete
 
 from kenyon.agents.mushroom.base import ENOUGH_SAMPLES, SAVED_COPIES, FeatureAgent
 from kenyon.agents.mushroom.gaussians import ClassGaussians
+from kenyon.agents.scoring import as_precise_as
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
 
@@ -76,6 +77,11 @@ class MushroomBodyPlus(FeatureAgent):
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         return self.memory.log_likelihoods(self._controlled(x))
+
+    def class_scores(self, observations: np.ndarray) -> np.ndarray:
+        chunks = np.split(observations, range(self.chunk_size, len(observations), self.chunk_size))
+        controlled = (as_precise_as(x, self._controlled(self.rows(x))) for x in chunks)
+        return np.concatenate([self.memory.log_likelihoods(x) for x in controlled])
 
     def summary(self) -> dict[str, float]:
         return {"controls_gain": float(self.controls_gain[0])}

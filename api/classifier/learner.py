@@ -12,10 +12,12 @@ from kenyon.agents.base import with_rows
 from kenyon.agents.interface import checked_settings, settings_of
 from kenyon.agents.registry import load_agent
 from kenyon.classifier.calibration import Calibration, held_out
+from kenyon.classifier.model_file import Description
 from kenyon.data.errors import UserError
 from kenyon.envs.classes.stream import ClassExperience
 
 AGENTS = ("mb-plus", "slda", "ncm", "fecam", "ranpac", "fly-cl", "acil", "randumb")
+_LARGEST = 1e15  # sums of the squares of such features stay within float32
 
 
 def agent_settings(agent: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -23,12 +25,18 @@ def agent_settings(agent: str, given: Mapping[str, Any]) -> dict[str, Any]:
     if agent not in AGENTS:
         raise UserError(f"A classifier's agent is one of {', '.join(AGENTS)}, not {agent!r}.")
     cls = load_agent(agent)
-    return {name: setting.default for name, setting in settings_of(cls).items()} | checked_settings(cls, given)
+    return {name: setting.default for name, setting in settings_of(cls).items()} | checked_settings(
+        cls, given
+    )
 
 
 class Learner:
-    def __init__(self, agent: str, settings: Mapping[str, Any], seed: int, features: int, classes: int) -> None:
-        self.name, self.settings, self.seed = agent, agent_settings(agent, settings), seed
+    def __init__(
+        self, agent: str, settings: Mapping[str, Any], seed: int, features: int, classes: int
+    ) -> None:
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise UserError(f"seed must be a whole number, at least 0, not {seed!r}.")
+        self.name, self.settings, self.seed = agent, agent_settings(agent, settings), int(seed)
         spaces = Box(-np.inf, np.inf, (features,), np.float32), Discrete(classes)
         self.agent = load_agent(agent)(*spaces, seed=seed, **self.settings)
         self.calibration = Calibration()
@@ -37,6 +45,10 @@ class Learner:
 
     def after(self, x: np.ndarray, y: np.ndarray) -> "Learner":
         """A learner that knows these samples too. This one stays as it is, whatever goes wrong."""
+        if max(x.max(), -x.min()) > _LARGEST:
+            raise UserError(
+                f"A feature is too large to compute with, at over {_LARGEST:g}. Drop or scale it."
+            )
         learner = copy.deepcopy(self)
         learner._learn(x, y)
         return learner
@@ -64,16 +76,23 @@ class Learner:
         return self.agent.act(x, None)[0]
 
     def probabilities(self, x: np.ndarray) -> np.ndarray:
-        return self.calibration.probabilities(self.agent.class_scores(x))
+        return self.calibration.probabilities(self.agent.class_scores(x.astype(np.float64)))
 
     def state_dict(self) -> dict[str, np.ndarray]:
         return {f"agent.{name}": array for name, array in self.agent.arrays().items()} | self._own_arrays()
 
-    def load_state_dict(self, saved: Mapping[str, np.ndarray]) -> None:
-        of_agent = (name for name in saved if name.startswith("agent."))
-        self.agent.load_state_dict({name.removeprefix("agent."): saved[name] for name in of_agent})
-        for name, array in self._own_arrays().items():
-            array[...] = saved[name]
+    @classmethod
+    def restored(cls, saved: Description, arrays: Mapping[str, np.ndarray]) -> "Learner":
+        if saved.features + len(saved.classes) > sum(array.size for array in arrays.values()):
+            raise ValueError("it describes more than it holds")
+        learner = cls(saved.agent, saved.settings, saved.seed, saved.features, len(saved.classes))
+        if saved.agent_version > learner.agent.version:
+            raise UserError(f"It has version {saved.agent_version} of {saved.agent}.")
+        of_agent = (name for name in arrays if name.startswith("agent."))
+        learner.agent.load_state_dict({name.removeprefix("agent."): arrays[name] for name in of_agent})
+        for name, array in learner._own_arrays().items():
+            array[...] = arrays[name]
+        return learner
 
     def _own_arrays(self) -> dict[str, np.ndarray]:
         return {"counts": self.counts, "lessons": self.lessons, **self.calibration.arrays()}

@@ -13,7 +13,9 @@ from kenyon.cli.compare import compare
 from kenyon.cli.connectome import connectome
 from kenyon.cli.embed import embed
 from kenyon.cli.inspection import inspect
+from kenyon.cli.learn import learn
 from kenyon.cli.listing import listing
+from kenyon.cli.predict import predict
 from kenyon.cli.run import run
 from kenyon.cli.suite import suite
 from kenyon.cli.verify import verify
@@ -24,7 +26,7 @@ app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 app.command("list")(listing)
-for command in (check, run, suite, board, compare, verify, inspect, embed, connectome):
+for command in (check, run, suite, board, compare, verify, inspect, embed, learn, predict, connectome):
     app.command()(command)
 
 

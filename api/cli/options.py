@@ -28,6 +28,7 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on t
 Device = Annotated[
     str, typer.Option(metavar="NAME", help="For embedding, and for agents that take a device.")
 ]
+BackboneDevice = Annotated[str, typer.Option(metavar="NAME", help="Where the backbone runs, such as cuda.")]
 Threads = Annotated[int, typer.Option(metavar="N", help="torch and BLAS threads for each seed.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Run again even what --out already holds.")]
 Reuse = Annotated[

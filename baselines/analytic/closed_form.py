@@ -9,7 +9,7 @@ from gymnasium.spaces import Discrete
 
 from kenyon.agents.base import with_rows
 from kenyon.agents.scaling import Scaling
-from kenyon.agents.scoring import ScoringAgent
+from kenyon.agents.scoring import ScoringAgent, as_precise_as
 from kenyon.envs import UserError
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
@@ -76,7 +76,7 @@ class ClosedForm(ScoringAgent):
 
     def class_scores(self, observations: np.ndarray) -> np.ndarray:
         chunks = np.split(observations, range(CHUNK, len(observations), CHUNK))
-        return np.concatenate([self.scores(self.prepare(chunk)) for chunk in chunks])
+        return np.concatenate([self.scores(as_precise_as(x, self.prepare(x))) for x in chunks])
 
     def arrays(self) -> dict[str, Any]:
         return super().arrays() | self.scaling.arrays()

@@ -49,9 +49,12 @@ class FeCAM(NCM):
                 raise UserError("A class's covariance is singular. Raise shrinkage, or lower off_diagonal.")
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        scores = np.full((len(x), self.classes), -np.inf, np.float32)
+        scores, solved = (
+            np.full((len(x), self.classes), -np.inf, x.dtype),
+            lapack.get_lapack_funcs("tfsm", [x]),
+        )
         for label in np.flatnonzero(self.counts):
-            whitened = lapack.stfsm(1, self.factors[label], (x - self.means[label]).T, trans="T").T
+            whitened = solved(1, self.factors[label], (x - self.means[label]).T, trans="T").T
             scores[:, label] = -np.vecdot(whitened, whitened) / 2
         return scores
 
