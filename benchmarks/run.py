@@ -18,6 +18,8 @@ TOPICS = (
     "plastic",
     "mushroom",
     "baselines",
+    "closed_form",
+    "classifier",
     "embedding",
     "connectome",
     "leaderboard",

@@ -68,6 +68,8 @@ def _register_benchmarks() -> None:
         description="CIFAR-100 as 10 × 10 classes in PyCIL's order, which papers call B0-Inc10.",
         published=[
             Published("nearest class mean", 0.834, _MCDONNELL, _INC10),
+            Published("ridge regression, with no expansion", 0.870, _MCDONNELL, _INC10),
+            Published("linear probe, trained offline", 0.879, _MCDONNELL, _INC10),
             Published("RanPAC's head", 0.890, _MCDONNELL, _INC10),
             Published("RanPAC, backbone tuned on the first task", 0.922, _MCDONNELL, _INC10),
             Published("backbone fine-tuned offline", 0.938, _MCDONNELL, _INC10),
@@ -115,6 +117,7 @@ def _register_benchmarks() -> None:
         data="imagenet-r",
         experiences=10,
         class_order="pycil",
+        published=_on_pilots_split(nearest_mean=0.612, head=0.718, tuned=0.779),
         description="ImageNet-R as 10 × 20 classes in PyCIL's order.",
     )
     register(
@@ -122,8 +125,19 @@ def _register_benchmarks() -> None:
         data="cub200",
         experiences=10,
         class_order="pycil",
+        published=_on_pilots_split(nearest_mean=0.851, head=0.887, tuned=0.903),
         description="The birds of CUB-200-2011 as 10 × 20 classes in PyCIL's order.",
     )
+
+
+def _on_pilots_split(nearest_mean: float, head: float, tuned: float) -> list[Published]:
+    """RanPAC's figures beyond CIFAR-100, for which its ViT was also trained on ImageNet-1k."""
+    figures = {"nearest class mean": nearest_mean, "RanPAC's head": head, "RanPAC, backbone tuned": tuned}
+    settings = _INC10 | {"backbone": f"{VIT}_ft_in1k"}
+    return [
+        Published(f"{method}, on LAMDA-PILOT's split", value, _MCDONNELL, settings)
+        for method, value in figures.items()
+    ]
 
 
 def _register_scene_streams() -> None:

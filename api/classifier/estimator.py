@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 from kenyon.classifier.inputs import Recipe, raw_samples
 from kenyon.classifier.labels import checked_labels, numbered
 from kenyon.classifier.learner import Learner, agent_settings
-from kenyon.classifier.model_file import Description, damaged, read_model, write_model
+from kenyon.classifier.model_file import Description, StoredRecipe, damaged, read_model, write_model
 from kenyon.data.errors import UserError
 
 
@@ -82,7 +82,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             features=self.n_features_in_,
             feature_names=list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None,
             classes=self._arrived.tolist(),
-            recipe=recipe,
+            recipe=StoredRecipe(**recipe),
         )
         write_model(Path(path).expanduser(), description, learner.state_dict() | {"taught": taught})
 
@@ -90,7 +90,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def load(cls, path: str | os.PathLike[str], *, device: str = "cpu") -> Self:
         saved, arrays = read_model(path := Path(path).expanduser())
         try:
-            recipe = Recipe(**saved.recipe, taught=arrays["taught"])
+            recipe = Recipe(**saved.recipe.model_dump(), taught=arrays["taught"])
             learner = Learner.restored(saved, arrays)
         except UserError as error:
             raise UserError(

@@ -15,7 +15,7 @@ from kenyon.data.errors import UserError
 from kenyon.data.progress import with_progress
 from kenyon.data.readers.image_arrays import as_rgb
 from kenyon.data.readers.image_files import scan_images
-from kenyon.data.readers.images import EIGHT_BITS, pixels_of
+from kenyon.data.readers.images import EIGHT_BITS, Window, pixels_of
 from kenyon.data.readers.tree import SUFFIXES
 from kenyon.data.samples import digests_of
 
@@ -55,7 +55,7 @@ class Recipe:
     backbone: str = ""
     takes: str = ""  # "images" or "text"
     revision: str = ""
-    window: list[float] | None = None  # black and white, for image files of more than 8 bits
+    window: Window | None = None  # black and white, for image files of more than 8 bits
     witness: list[float] | None = None  # the features of one fixed sample, which stand for the weights
     taught: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.uint64))  # digests and labels
 
@@ -108,8 +108,8 @@ class Recipe:
         files, digests, _ = scan_images(paths, remember=False)
         # Deep images are scaled as the first ones were, so that no answer depends on the rest of its batch.
         for row in (row for row, file in enumerate(files) if file.window != EIGHT_BITS):
-            black, white = self.window = self.window or list(files[row].window)
-            files[row] = replace(files[row], window=(black, white))
+            self.window = self.window or files[row].window
+            files[row] = replace(files[row], window=self.window)
             digests[row] = digests_of([pixels_of(files[row])])[0]
         return files, digests
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import safetensors
@@ -19,6 +19,14 @@ FORMAT = 1
 _KEY = "kenyon_classifier"
 
 
+class StoredRecipe(BaseModel):
+    backbone: str
+    takes: Literal["", "images", "text"]
+    revision: str
+    window: tuple[float, float] | None
+    witness: list[float] | None
+
+
 class Description(BaseModel):
     """All of a model that is not an array."""
 
@@ -32,7 +40,7 @@ class Description(BaseModel):
     features: int = Field(ge=1)
     feature_names: list[str] | None
     classes: list[str] | list[bool] | list[int] | list[float] = Field(min_length=1)  # in order of arrival
-    recipe: dict[str, Any]
+    recipe: StoredRecipe
 
 
 def write_model(path: Path, description: Description, arrays: Mapping[str, np.ndarray]) -> None:

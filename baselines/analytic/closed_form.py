@@ -65,9 +65,12 @@ class ClosedForm(ScoringAgent):
         if self.features == "centred" or (self.features == "unit" and are_signed(self.scaling)):
             x -= shared_centre(self.scaling)
         if self.features == "root":
-            x = np.copysign(np.sqrt(np.abs(x)), x)
+            negative = x < 0
+            np.sqrt(np.abs(x, out=x), out=x)
+            x[negative] *= -1
         lengths = np.sqrt(np.vecdot(x, x))
-        return x / np.where(lengths > 0, lengths, 1)[:, None]
+        x /= np.where(lengths > 0, lengths, 1)[:, None]
+        return x
 
     def learn(self, experience: ClassExperience) -> None:
         for x, y in self.scaling.fitting(experience.batches(CHUNK)):
