@@ -40,13 +40,17 @@ def measure() -> Iterator[Comparison]:
     for agent, rival in (("slda", logistic), ("mb-plus", KNeighborsClassifier().fit(x, y))):
         for samples in (data.test_x[:1], data.test_x):
             repeat = 1 if agent == "mb-plus" and len(samples) > 1 else 20
-            times = (best_seconds(partial(model.predict, samples), repeat) for model in (models[agent], rival))
+            times = (
+                best_seconds(partial(model.predict, samples), repeat) for model in (models[agent], rival)
+            )
             yield Comparison(f"{agent} predicts {len(samples):,} sample(s)", type(rival).__name__, *times)
 
     with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ, KENYON_CACHE=scratch):
         write_folder(root := Path(scratch, "photos"), 500, (500, 375), "jpg")
         paths = sorted(root.glob("*/*"))
         model = Classifier().fit(paths[::50], [path.parent.name for path in paths[::50]])
-        embed = partial(embed_to_file, root, Path(scratch, "out.npz"), backbone=DEFAULT_BACKBONE, device="cpu")
+        embed = partial(
+            embed_to_file, root, Path(scratch, "out.npz"), backbone=DEFAULT_BACKBONE, device="cpu"
+        )
         times = (best_seconds(job, repeat=1) for job in (partial(model.predict, paths), embed))
         yield Comparison("mb-plus predicts 500 JPG files of 500 × 375", "kenyon embed", *times)

@@ -43,6 +43,8 @@ def measure(topic: str) -> None:
         }
         for row in importlib.import_module(topic).measure()
     )
+    if table.empty:  # its peer is not at hand, so the last table stays
+        return
     RESULTS.mkdir(parents=True, exist_ok=True)
     (RESULTS / f"{topic}.md").write_text(to_markdown(table), encoding="utf-8")
     print(f"## {topic}\n\n{to_markdown(table)}")

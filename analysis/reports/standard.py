@@ -12,7 +12,10 @@ from kenyon.leaderboard.reports.export import ranking_frame
 from kenyon.leaderboard.reports.tables import without_empty_columns
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.statistics import Metric, estimate, on_seeds, summarise
-from kenyon.leaderboard.text import MISSING, format_metric
+from kenyon.leaderboard.text import MISSING, format_metric, format_score
+
+# It may differ between an agent's streams, since the blurry one has five times the experiences.
+_BY_STREAM = "ridge_every"
 
 
 def report(suite: SuiteEntries) -> Report:
@@ -22,20 +25,36 @@ def report(suite: SuiteEntries) -> Report:
         yield _short(table.env.id), ranking_frame(table)
 
 
+def reference_report(suite: SuiteEntries) -> Report:
+    rows = [
+        {
+            "Data": _short(entry.env.id) + " at once" * (request.env_params.get("experiences") == 1),
+            "Agent": entry.agent.name,
+            "Settings": settings_text(entry.agent.changed),
+            "Final accuracy": format_score(entry),
+        }
+        for request, entry in suite.runs
+    ]
+    yield "runs", pd.DataFrame(rows)
+
+
 def overall(tables: Sequence[Table]) -> pd.DataFrame:
     """A row for each agent, best first. Only one that ran every stream has an overall score."""
     streams = list(dict.fromkeys(request.env for request in requests_of("standard").values()))
     agents: dict[tuple[object, ...], dict[str, Row]] = {}
     for row in (row for table in tables for row in table.rows):
         agent = row.entry.agent
-        same = row.agent, settings_text(agent.changed), agent.version, agent.code, row.published
+        settings = {name: value for name, value in agent.changed.items() if name != _BY_STREAM}
+        same = row.agent, settings_text(settings), agent.version, agent.code, row.published
         agents.setdefault(same, {})[row.entry.env.id] = row
 
     lines = []
-    for (name, settings, *_), rows in agents.items():
+    for (name, variant, *_, published), rows in agents.items():
         lacking = [_short(env) for env in streams if env not in rows]
+        if lacking and published and len(rows) == 1:  # a rerun of one paper's setting
+            continue
         score = None if lacking else overall_score([rows[env].entry for env in streams])
-        notes = [settings, *(note for row in rows.values() for note in _notes(row))]
+        notes = [variant, *(note for row in rows.values() for note in _notes(row))]
         notes += [f"lacks {', '.join(lacking)}"] * bool(lacking)
         line = {"Agent": name, "Overall": format_metric(score) if score else MISSING}
         line |= {_short(e): f"{rows[e].entry.score.mean:.3f}" if e in rows else MISSING for e in streams}

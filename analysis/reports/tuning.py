@@ -13,10 +13,10 @@ from kenyon.leaderboard.text import format_number, format_score, format_setting
 def report(suite: SuiteEntries) -> Report:
     searched: dict[str, list[str]] = defaultdict(list)
     for request, entry in suite.runs:
-        searched[entry.agent.name] += request.agent_params
+        searched[_name(entry)] += request.agent_params
     rows = []
     for agent, names in searched.items():
-        candidates = [entry for entry in suite.entries if entry.agent.name == agent]
+        candidates = [entry for entry in suite.entries if _name(entry) == agent]
         best, *others = sorted(candidates, key=lambda entry: -entry.score.mean)
         settings = {name: best.agent.params[name] for name in names}
         rows.append(
@@ -28,6 +28,10 @@ def report(suite: SuiteEntries) -> Report:
             }
         )
     yield "candidates", pd.DataFrame(rows)
+
+
+def _name(entry: Entry) -> str:
+    return entry.agent.name + ", offline" * (entry.env.params.get("experiences") == 1)
 
 
 def _alternatives(candidates: list[Entry], best: Mapping[str, object]) -> str:

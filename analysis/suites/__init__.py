@@ -21,8 +21,8 @@ _REPORTS = {
     "scenes-ablations": "scenes:ablations_report",
     "scenes-sizes": "scenes:sizes_report",
     "standard": "standard:report",
-    "standard-extras": "standard:extras_report",
-    "standard-offline": "standard:offline_report",
+    "standard-extras": "standard:report",
+    "standard-reference": "standard:reference_report",
     "standard-tuning": "tuning:report",
 }
 # From whatever tables a run gave, and so also for a part of the suite.

@@ -48,7 +48,9 @@ def test_a_class_is_added_next_week_and_the_old_ones_stay(pets, kenyon, photos):
     paths, labels = photos("asked", "cat", "dog", "émeu", count=2)
     answers = json.loads(kenyon("predict", MODEL, *paths, "--json")[1])
     assert [(row["path"], row["label"]) for row in answers] == list(zip(map(str, paths), labels, strict=True))
-    assert [row["confidence"] for row in answers] == Classifier.load(pets).predict_proba(paths).max(1).tolist()
+    assert [row["confidence"] for row in answers] == Classifier.load(pets).predict_proba(paths).max(
+        1
+    ).tolist()
     assert [line.split("\t")[1] for line in kenyon("predict", MODEL, "asked")[1].splitlines()] == labels
 
 
