@@ -1,11 +1,14 @@
 """`mb-plus`: the fly's gain control in front of a compact Gaussian memory of each class."""
 
+import copy
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from kenyon.agents.mushroom.base import ENOUGH_SAMPLES, SAVED_COPIES, FeatureAgent
 from kenyon.agents.mushroom.gaussians import ClassGaussians
+from kenyon.agents.scoring import as_precise_as
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
 
@@ -49,6 +52,14 @@ class MushroomBodyPlus(FeatureAgent):
         # Gain control makes skewed features more Gaussian and others less, so the first samples decide.
         self.controls_gain = np.zeros(1, bool)
 
+    def grow(self, classes: int) -> None:
+        """Make room for that many classes in all."""
+        grown = copy.copy(self)
+        grown.action_space = Discrete(classes)
+        grown.require_room()
+        self.action_space = grown.action_space
+        self.memory.grow(classes)
+
     def peak_bytes(self) -> int:
         rank, inverting = min(self.rank, self.features), 32 * self.features**2
         held = 8 * self.features**2 + self.classes * ((rank + 4) * self.features + 12 * rank)
@@ -66,6 +77,11 @@ class MushroomBodyPlus(FeatureAgent):
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         return self.memory.log_likelihoods(self._controlled(x))
+
+    def class_scores(self, observations: np.ndarray) -> np.ndarray:
+        chunks = np.split(observations, range(self.chunk_size, len(observations), self.chunk_size))
+        controlled = (as_precise_as(x, self._controlled(self.rows(x))) for x in chunks)
+        return np.concatenate([self.memory.log_likelihoods(x) for x in controlled])
 
     def summary(self) -> dict[str, float]:
         return {"controls_gain": float(self.controls_gain[0])}

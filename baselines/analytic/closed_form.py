@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
+from kenyon.agents.base import with_rows
 from kenyon.agents.scaling import Scaling
-from kenyon.agents.scoring import ScoringAgent
+from kenyon.agents.scoring import ScoringAgent, as_precise_as
 from kenyon.envs import UserError
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
@@ -17,12 +19,14 @@ Features = Literal["raw", "unit", "root", "centred"]
 MAX_MATRIX_SIDE = 16_384  # such a matrix of float32 takes 1 GiB
 CHUNK = 2048  # samples handled at once
 _FAR = 16  # deviations, which a ViT's features stay within
+_SIGNED = 2  # deviations from a feature's floor to its mean: about 1 after a ReLU, and 2.2 to 3 for a ViT
 
 
 class ClosedForm(ScoringAgent):
     """A method defines `update` and `scores`, and `solve` if it has work to do after an experience."""
 
     version = 2
+    by_class: ClassVar[tuple[str, ...]]  # the arrays with a row for each class
 
     features: Features = setting(
         "root",
@@ -36,6 +40,12 @@ class ClosedForm(ScoringAgent):
     @property
     def inputs(self) -> int:
         return math.prod(self.observation_space.shape)
+
+    def grow(self, classes: int) -> None:
+        """Make room for that many classes in all."""
+        for name in self.by_class:
+            setattr(self, name, with_rows(getattr(self, name), classes))
+        self.action_space = Discrete(classes)
 
     def update(self, x: np.ndarray, y: np.ndarray) -> None:
         """Take in prepared samples (n, inputs) and their labels (n,)."""
@@ -52,12 +62,15 @@ class ClosedForm(ScoringAgent):
         x = self.scaling(observations).reshape(len(observations), self.inputs)
         if self.features == "raw":
             return x
-        if self.features == "centred":
+        if self.features == "centred" or (self.features == "unit" and are_signed(self.scaling)):
             x -= shared_centre(self.scaling)
         if self.features == "root":
-            x = np.copysign(np.sqrt(np.abs(x)), x)
+            negative = x < 0
+            np.sqrt(np.abs(x, out=x), out=x)
+            x[negative] *= -1
         lengths = np.sqrt(np.vecdot(x, x))
-        return x / np.where(lengths > 0, lengths, 1)[:, None]
+        x /= np.where(lengths > 0, lengths, 1)[:, None]
+        return x
 
     def learn(self, experience: ClassExperience) -> None:
         for x, y in self.scaling.fitting(experience.batches(CHUNK)):
@@ -66,7 +79,7 @@ class ClosedForm(ScoringAgent):
 
     def class_scores(self, observations: np.ndarray) -> np.ndarray:
         chunks = np.split(observations, range(CHUNK, len(observations), CHUNK))
-        return np.concatenate([self.scores(self.prepare(chunk)) for chunk in chunks])
+        return np.concatenate([self.scores(as_precise_as(x, self.prepare(x))) for x in chunks])
 
     def arrays(self) -> dict[str, Any]:
         return super().arrays() | self.scaling.arrays()
@@ -80,6 +93,11 @@ class ClosedForm(ScoringAgent):
                 f"{self.display_name} takes at most {MAX_MATRIX_SIDE:,} features, not {self.inputs:,}. "
                 "Use a backbone's features, or ncm."
             )
+
+
+def are_signed(scaling: Scaling) -> bool:
+    """Whether the features spread both ways, so that their floor is no natural origin."""
+    return bool(np.median(scaling.mean) > _SIGNED)
 
 
 def shared_centre(scaling: Scaling) -> np.ndarray:
