@@ -1,4 +1,4 @@
-"""Embedding images with ResNet-18 and ViT-B/16, against a plain timm loop. Both sides load the network themselves."""
+"""Embedding images by ResNet-18 and ViT-B/16, against a plain timm loop. Each side loads the network."""
 
 import os
 import tempfile

@@ -15,13 +15,14 @@ from kenyon.data.errors import UserError
 from kenyon.data.progress import with_progress
 from kenyon.data.readers.image_arrays import as_rgb
 from kenyon.data.readers.image_files import scan_images
-from kenyon.data.readers.images import EIGHT_BITS, Window, pixels_of
+from kenyon.data.readers.images import EIGHT_BITS, ImageBytes, ImageFile, Window, pixels_of
 from kenyon.data.readers.tree import SUFFIXES
 from kenyon.data.samples import digests_of
 
 if TYPE_CHECKING:
     from kenyon.data.backbones.encoder import Encoder
 
+_ONE_SAMPLE = str | os.PathLike | Image | ImageFile
 _CHUNK = 256  # samples between two steps of the progress bar
 _SAME_WEIGHTS = 0.99  # the least cosine. Other hardware, or bfloat16, stays above it
 _WITNESSES = {
@@ -32,9 +33,9 @@ _WITNESSES = {
 
 def raw_samples(x: Any) -> np.ndarray | None:
     """`x` as an array of images, or of paths, pictures or texts. None if it can only be features."""
-    if isinstance(x, str | os.PathLike | Image):
+    if isinstance(x, _ONE_SAMPLE):
         x = [x]
-    if isinstance(x, list | tuple) and x and isinstance(x[0], str | os.PathLike | Image):
+    if isinstance(x, list | tuple) and x and isinstance(x[0], _ONE_SAMPLE):
         return np.fromiter(x, object)
     try:
         array = np.asarray(x)
@@ -43,7 +44,7 @@ def raw_samples(x: Any) -> np.ndarray | None:
     if array.dtype.kind in "buif":
         return array if array.ndim > 2 and array.size else None
     is_column = array.ndim > 0 and array.size == len(array) > 0
-    if is_column and any(isinstance(item, str | os.PathLike | Image) for item in array.flat):
+    if is_column and any(isinstance(item, _ONE_SAMPLE) for item in array.flat):
         return array.ravel().astype(object)
     return None
 
@@ -67,12 +68,9 @@ class Recipe:
             self.backbone, self.takes, self.revision = encoder.name, encoder.takes, encoder.revision
         if self.takes == "text":
             return _texts(raw, self.backbone)
-        if raw.ndim > 1:
-            images = as_rgb({"x": raw})[0]
-        elif all(isinstance(item, Image) for item in raw):
-            images = np.fromiter(map(picture_pixels, raw), object)
-        else:
+        if raw.ndim == 1:
             return self._files(raw)
+        images = as_rgb({"x": raw})[0]
         return images, digests_of(images)
 
     def features(self, samples: np.ndarray, device: str) -> np.ndarray:
@@ -101,10 +99,7 @@ class Recipe:
         return rows
 
     def _files(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        for row, item in enumerate(raw):
-            if not isinstance(item, str | os.PathLike) or not str(item):
-                raise UserError(f"Sample {row} is {item!r}, and not the path of an image.")
-        paths = np.fromiter((Path(item).expanduser() for item in raw), object)
+        paths = np.fromiter((_file_of(item, row) for row, item in enumerate(raw)), object)
         files, digests, _ = scan_images(paths, remember=False)
         # Deep images are scaled as the first ones were, so that no answer depends on the rest of its batch.
         for row in (row for row, file in enumerate(files) if file.window != EIGHT_BITS):
@@ -129,6 +124,16 @@ def _are_images(raw: np.ndarray) -> bool:
     """By most of them, so that one missing file is reported as that, and one text may end in .png."""
     named = [not isinstance(item, str) or item.lower().endswith(SUFFIXES) for item in raw]
     return 2 * sum(named) > len(named)
+
+
+def _file_of(item: object, row: int) -> Path | ImageBytes:
+    if isinstance(item, Image):
+        return ImageBytes.of(item, f"of sample {row}")
+    if isinstance(item, ImageFile):
+        return item.path
+    if not isinstance(item, str | os.PathLike) or not str(item):
+        raise UserError(f"Sample {row} is {item!r}, and not an image or its path.")
+    return Path(item).expanduser()
 
 
 def _texts(raw: np.ndarray, backbone: str) -> tuple[np.ndarray, np.ndarray]:

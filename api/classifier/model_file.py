@@ -57,9 +57,7 @@ def read_model(path: Path) -> tuple[Description, dict[str, np.ndarray]]:
         with safetensors.safe_open(path, "numpy") as file:
             metadata, names = file.metadata() or {}, file.keys()
             if _KEY not in metadata:
-                raise UserError(
-                    f"{path} holds weights, and no classifier. `kenyon learn` and Classifier.save write those."
-                )
+                raise UserError(f"{path} holds weights, and no classifier. `kenyon learn` makes one.")
             if (found := json.loads(text := metadata[_KEY])["format"]) > FORMAT:
                 raise UserError(f"{path} has format {found}, and this kenyon reads {FORMAT}. Upgrade kenyon.")
             arrays = {name: file.get_tensor(name) for name in names}

@@ -27,6 +27,7 @@ def learn(
     ] = None,
     backbone: Annotated[str | None, typer.Option(metavar="NAME", help="Of a new model.")] = None,
     settings: options.Set = None,
+    columns: options.Columns = None,
     device: options.BackboneDevice = "cpu",
 ) -> None:
     """Teach a model new classes, or more samples of old ones."""
@@ -37,7 +38,7 @@ def learn(
 
     if not file.is_file() and (file.exists() or file.suffix != ".safetensors"):
         raise UserError(f"The model comes first, and is a file whose name ends in .safetensors, not {file}.")
-    x, labels = lesson_in(source, label)
+    x, labels = lesson_in(source, label, options.column_settings(columns))
     given = options.assignments(settings)
     # Held from reading to writing, so that each of two lessons at once builds on the other.
     with locked(file.resolve(), "Keep the model in a folder that you can write to."):

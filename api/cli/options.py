@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kenyon.data.errors import UserError
+from kenyon.data.errors import UserError, unknown_name
 
 if TYPE_CHECKING:
     from kenyon.evaluation.running.runner import Result
@@ -35,6 +35,10 @@ Device = Annotated[
     str, typer.Option(metavar="NAME", help="For embedding, and for agents that take a device.")
 ]
 BackboneDevice = Annotated[str, typer.Option(metavar="NAME", help="Where the backbone runs, such as cuda.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--env-set", metavar="K=V", help="A table's setting, such as label_column=NAME."),
+]
 Threads = Annotated[int, typer.Option(metavar="N", help="torch and BLAS threads for each seed.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Run again even what --out already holds.")]
 Reuse = Annotated[
@@ -58,6 +62,15 @@ def assignments(texts: list[str] | None, data: Path | None = None) -> dict[str, 
             raise UserError(f"Write a setting as NAME=VALUE, with no spaces around the =, not {text!r}.")
         settings[name.replace("-", "_")] = parsed_value(value)
     return settings | ({"data": data} if data else {})
+
+
+def column_settings(texts: list[str] | None) -> dict[str, Any]:
+    from kenyon.envs.sources import COLUMN_SETTINGS
+
+    settings = assignments(texts)
+    for name in settings.keys() - set(COLUMN_SETTINGS):
+        raise unknown_name("setting of a table", name, COLUMN_SETTINGS)
+    return settings
 
 
 def parsed_seeds(text: str) -> int | list[int]:

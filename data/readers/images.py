@@ -24,6 +24,7 @@ _ORIENTATION = 0x0112  # the EXIF tag. `ImageOps.exif_transpose` fails on a phot
 # For each of its values, the quarter turns to the left that set the picture upright. Four also mirror it.
 _TURNS = {1: 0, 2: 0, 3: 2, 4: 2, 5: 3, 6: 3, 7: 1, 8: 1}
 _MIRRORED = (2, 4, 5, 7)
+_PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 
 Window = tuple[float, float]  # the values that stand for black and for white
 EIGHT_BITS = (0, 255)
@@ -35,6 +36,13 @@ class ImageBytes:
 
     place: str  # where its user will find it
     data: bytes = field(repr=False)
+
+    @classmethod
+    def of(cls, picture: "Image", place: str) -> "ImageBytes":
+        """Without loss, so that a picture in memory is read just as its file would be."""
+        file, kind = io.BytesIO(), "PNG" if picture.mode in _PNG_MODES else "TIFF"
+        picture.save(file, kind, compress_level=1, exif=picture.getexif())
+        return cls(place, file.getvalue())
 
     def open(self, mode: str) -> BinaryIO:
         return io.BytesIO(self.data)

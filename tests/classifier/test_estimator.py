@@ -14,7 +14,7 @@ from kenyon.classifier.learner import AGENTS
 from kenyon.data.datasets import load_dataset
 from kenyon.envs.classes.stream import open_stream
 
-NAMES = np.array("zero one two three four five six seven eight nine".split())
+NAMES = np.array(["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"])
 
 
 def small(agent, units=1200):

@@ -175,12 +175,10 @@ def test_paths_of_images_are_relative_to_the_table(image_folder):
         load_dataset(absolute, backbone="pixels")
 
 
-def test_plain_rows_keep_their_order_and_need_no_second_class_or_label(csv):
+def test_plain_rows_keep_their_order_and_need_no_second_class(csv):
     texts = ['b, "quoted"', "007", "two\nlines ", "NA"]
     plain = read_rows(csv(pd.DataFrame({"Text": texts, "label": "one"})))
     assert (plain.x.tolist(), plain.labels.tolist(), plain.inputs) == (texts, ["one"] * 4, ["Text"])
-    unlabelled = read_rows(csv(pd.DataFrame({"text": texts})), labelled=False)
-    assert (unlabelled.x.tolist(), unlabelled.labels) == (texts, None)
     assert read_rows(csv("q,label\nhi,a\n"), input_columns="q").x.tolist() == ["hi"]
 
 

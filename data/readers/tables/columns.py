@@ -26,7 +26,7 @@ class Columns:
     ids: list[str]  # left out for their names
 
 
-def find_columns(names: Sequence[str], settings: Mapping[str, Any], labelled: bool) -> Columns:
+def find_columns(names: Sequence[str], settings: Mapping[str, Any]) -> Columns:
     """`settings` has those of SETTINGS that the user gave."""
     for name in [name for name, count in Counter(names).items() if count > 1 and name]:
         raise UserError(f"Two columns are called {name!r}. Rename or remove one.")
@@ -40,7 +40,7 @@ def find_columns(names: Sequence[str], settings: Mapping[str, Any], labelled: bo
             raise UserError(f"Both {found[0]!r} and {found[1]!r} could be the {role}. Set {role}_column.")
         if role not in roles and found:
             roles[role] = found[0]
-    if labelled and "label" not in roles:
+    if "label" not in roles:
         raise UserError(
             f"No column is called label, among {listed(names)}. "
             "Give the columns a row of names, and rename the one with the classes or set label_column=NAME."

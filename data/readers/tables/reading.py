@@ -24,18 +24,18 @@ _WHOLE_NUMBER = r"^-?\d+(\.0*)?$"
 _BLOCK_ROWS = 4096
 
 
-def read_rows(source: Any, *, labelled: bool = True, **columns: Any) -> Rows:
+def read_rows(source: Any, **columns: Any) -> Rows:
     """Every row of a table in its own order, whatever its split. `x` is as `Samples.x` holds it.
 
-    `columns` are settings such as label_column. Without `labelled`, the table need not have labels.
+    `columns` are settings such as label_column.
     """
-    rows = _rows(source, columns, labelled)
+    rows = _rows(source, columns)
     x, _, notes = _read_inputs(rows.x)
     return replace(rows, x=x, notes=rows.notes + notes)
 
 
 def samples_from_table(source: Any, columns: Mapping[str, Any]) -> Samples:
-    rows = _rows(source, columns, labelled=True)
+    rows = _rows(source, columns)
     x, notes = rows.x, rows.notes
     numbered = {role: _numbered(rows.texts.pop(role)) for role in list(rows.texts)}
     is_test = np.zeros(len(x), bool)
@@ -68,21 +68,21 @@ def samples_from_table(source: Any, columns: Mapping[str, Any]) -> Samples:
     return replace(samples, domains=tuple(domains.to_pylist()), notes=(origin, *read_as, *notes))
 
 
-def _rows(source: Any, columns: Mapping[str, Any], labelled: bool, title: str = "") -> Rows:
+def _rows(source: Any, columns: Mapping[str, Any], title: str = "") -> Rows:
     for name in columns.keys() - set(SETTINGS):
         raise unknown_name("setting of a table", name, SETTINGS)
     columns = {name: value for name, value in columns.items() if value is not None}
     kind, title = table_kind(source), title or _title(source)
     if kind == "splits":
-        return _joined(source, columns, labelled)
+        return _joined(source, columns)
     if kind == "saved":
-        return _rows(_saved(Path(source).expanduser()), columns, labelled, title)
+        return _rows(_saved(Path(source).expanduser()), columns, title)
     try:
         if kind == "torch":
             from kenyon.data.readers.tables.torch_sets import rows_of_torch_set
 
-            return rows_of_torch_set(source, columns, labelled)
-        return rows_of_table(_table(source, kind, columns), columns, labelled)
+            return rows_of_torch_set(source, columns)
+        return rows_of_table(_table(source, kind, columns), columns)
     except UserError as error:
         raise UserError(f"In {title}: {error}") from None
     except MemoryError as error:
@@ -121,16 +121,16 @@ def _title(source: Any) -> str:
     return str(source) if isinstance(source, str | Path) else f"the {type(source).__name__}"
 
 
-def _joined(splits: Mapping[str, Any], columns: Mapping[str, Any], labelled: bool) -> Rows:
+def _joined(splits: Mapping[str, Any], columns: Mapping[str, Any]) -> Rows:
     """One table, with the keys as its split column. A split that would be left out is not read."""
     names = list(splits)
     train, test, left_out = sides_of(names, strict=False)
     parts: list[Rows] = []
     for name in (names[index] for index in train + test):
-        part = _rows(splits[name], columns, labelled, f"the {name} split")
+        part = _rows(splits[name], columns, f"the {name} split")
         first = parts[0] if parts else part
         if part.inputs != first.inputs and sorted(part.inputs) == sorted(first.inputs):
-            part = _rows(splits[name], {**columns, "input_columns": first.inputs}, labelled)
+            part = _rows(splits[name], {**columns, "input_columns": first.inputs})
         part.texts["split"] = pa.chunked_array([pa.repeat(name, len(part.x))])
         if len({(*one.inputs, *sorted(one.texts), one.x.shape[1:]) for one in (first, part)}) > 1:
             raise UserError(

@@ -31,13 +31,13 @@ class Rows:
     notes: list[str]
 
     @property
-    def labels(self) -> np.ndarray | None:
+    def labels(self) -> np.ndarray:
         """(n,) str objects, as they were written."""
-        return self.texts["label"].to_numpy() if "label" in self.texts else None
+        return self.texts["label"].to_numpy()
 
 
-def rows_of_table(table: Table, settings: Mapping[str, Any], labelled: bool) -> Rows:
-    columns, place = find_columns(table.names, settings, labelled), {n: i for i, n in enumerate(table.names)}
+def rows_of_table(table: Table, settings: Mapping[str, Any]) -> Rows:
+    columns, place = find_columns(table.names, settings), {n: i for i, n in enumerate(table.names)}
     batches = _without_empty_rows(table)
     if (first := next(batches, None)) is None:
         raise UserError("It has no rows of data. Add a row for each sample.")

@@ -1,6 +1,5 @@
 """The rows of a torch Dataset, whose items are pairs of a sample and a label, or dicts."""
 
-import io
 import sys
 from collections.abc import Iterator, Mapping, Sized
 from pathlib import Path
@@ -17,17 +16,16 @@ from kenyon.data.readers.tables.columns import find_columns, listed
 from kenyon.data.readers.tables.rows import Rows, check_size, names_an_image, names_in
 
 _READ_TWICE = 32  # items, which a random flip all leaves alike once in billions of times
-_PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 
 
-def rows_of_torch_set(dataset: Any, settings: Mapping[str, Any], labelled: bool) -> Rows:
+def rows_of_torch_set(dataset: Any, settings: Mapping[str, Any]) -> Rows:
     length = len(dataset) if isinstance(dataset, Sized) else 0
     check_size(length, 0)
     is_indexed = length and not isinstance(dataset, torch.utils.data.IterableDataset)
     samples, size, cells = list[Any](), 0, dict[str, list[Any]]()
     for row, item in enumerate(_items(dataset, is_indexed)):
         if not row:
-            columns = find_columns(list(item), settings, labelled)
+            columns = find_columns(list(item), settings)
             if len(columns.others) > 1:
                 raise UserError(f"Its items have {listed(columns.others)}. Set input_columns to one of them.")
             (name,), cells = columns.others, {role: [] for role in columns.roles}
@@ -72,11 +70,7 @@ def _fields(item: Any) -> Mapping[str, Any]:
 
 def _sample(value: Any, row: int) -> Any:
     if isinstance(value, Image.Image):
-        file = io.BytesIO()
-        value.save(
-            file, "PNG" if value.mode in _PNG_MODES else "TIFF", compress_level=1, exif=value.getexif()
-        )
-        return ImageBytes(f"of item {row}", file.getvalue())
+        return ImageBytes.of(value, f"of item {row}")
     if isinstance(value, str | Path):
         return Path(value) if names_an_image(str(value)) else value
     if isinstance(value, torch.Tensor):
