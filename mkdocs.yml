@@ -14,6 +14,7 @@ validation:
 nav:
   - index.md
   - tutorial.md
+  - classifier.md
   - Tasks: [classes.md, benchmarks.md, scenes.md, data.md]
   - Your own method: [agents.md, suites.md, avalanche.md, leaderboard.md]
   - Agents: [mushroom-body.md, mb-plus.md, connectome-agent.md, baselines.md, closed-form.md, plastic.md, plastic-plus.md, fly-filter.md]

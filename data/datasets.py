@@ -126,7 +126,14 @@ def validation_split(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
 
 
 def embed_to_file(
-    source: Source, out: Path, *, backbone: str | None, device: str, by_domain: bool = False, **columns: Any
+    source: Source,
+    out: Path,
+    *,
+    backbone: str | None,
+    device: str,
+    interpolation: str | None = None,
+    by_domain: bool = False,
+    **columns: Any,
 ) -> Dataset:
     """Write the features of images or text, with the fingerprint that a run on those would have."""
     if out.suffix != ".npz" or out.is_dir():
@@ -143,7 +150,7 @@ def embed_to_file(
     samples = read_samples(source, by_domain, **columns)
     if samples.kind == "features":
         raise UserError("The data already holds features. Give it as --data.")
-    features = embedded(samples, backbone or _default_for(samples, DEFAULT_BACKBONE), device)
+    features = embedded(samples, backbone or _default_for(samples, DEFAULT_BACKBONE), device, interpolation)
     write_npz(features, out)
     return _as_dataset(features)
 

@@ -13,7 +13,7 @@ import pandas as pd
 from headline import headline
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from publish import own_entries
+from publish import IN_PART, own_entries
 
 from kenyon.analysis.suites import named_suites, tables_and_figures
 from kenyon.data.errors import UserError
@@ -33,7 +33,7 @@ def with_tables(page: str) -> str:
 def shown_results(name: str, entries: list[Entry]) -> dict[str, pd.DataFrame | Figure]:
     """Those of a report's tables and figures that a page shows, by file name."""
     pages = "".join(page.read_text("utf-8") for page in PAGES)
-    parts = headline(entries) if name == "headline" else tables_and_figures(name, entries)
+    parts = headline(entries) if name == "headline" else tables_and_figures(name, entries, name in IN_PART)
     files = {f"{stem}.{'png' if isinstance(part, Figure) else 'md'}": part for stem, part in parts}
     return {file: part for file, part in files.items() if f"results/{name}/{file}" in pages}
 

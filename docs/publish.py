@@ -17,6 +17,7 @@ from kenyon.leaderboard.store import PUBLISHED, read_entries, read_entry, save_e
 from kenyon.leaderboard.versions import recency
 
 FOLDERS = ("classes", "scenes", "validation")
+IN_PART = ("standard", "standard-extras")  # their pages show which runs are lacking
 
 
 def own_entries(root: Path) -> dict[Path, Entry]:

@@ -21,11 +21,14 @@ Report = Iterator[tuple[str, pd.DataFrame | Figure]]
 
 
 class SuiteEntries:
-    """The one entry of each run of a named suite, out of any number of entries."""
+    """The one entry of each run of a named suite, or with `in_part` of each run that has one."""
 
-    def __init__(self, suite: str, entries: Sequence[Entry]) -> None:
+    def __init__(self, suite: str, entries: Sequence[Entry], in_part: bool = False) -> None:
         self.suite, requests = suite, requests_of(suite)
         found = {name: [entry for entry in entries if name in entry.suite_runs] for name in requests}
+        if in_part and any(found.values()):
+            found = {name: named for name, named in found.items() if named}
+            requests = {name: requests[name] for name in found}
         if missing := [name for name in requests if not found[name]]:
             raise UserError(
                 f"The report lacks {len(missing)} of its {len(requests)} runs, such as `{missing[0]}`. "

@@ -45,11 +45,11 @@ def report_of(name: str) -> Callable[[list[Any], Path], None]:
     return partial(_write_report, name)
 
 
-def tables_and_figures(name: str, entries: list[Any]) -> list[tuple[str, Any]]:
+def tables_and_figures(name: str, entries: list[Any], in_part: bool = False) -> list[tuple[str, Any]]:
     """Each part of a suite's report with its name, from a list that includes its entries."""
     from kenyon.analysis.reports.lookup import SuiteEntries
 
-    suite = SuiteEntries(name, entries)
+    suite = SuiteEntries(name, entries, in_part)
     report = pkgutil.resolve_name(f"kenyon.analysis.reports.{_REPORTS[name]}")
     return [*report(suite), *suite.overrides()]
 

@@ -25,6 +25,10 @@ def embed(
             show_default=f"{DEFAULT_BACKBONE}, or {DEFAULT_TEXT_BACKBONE} for text",
         ),
     ] = None,
+    interpolation: Annotated[
+        str | None,
+        typer.Option(metavar="bilinear|bicubic", help="For a timm model.", show_default="the model's own"),
+    ] = None,
     device: options.BackboneDevice = "cpu",
     domains: Annotated[bool, typer.Option("--domains", help="The folders are DOMAIN/CLASS/.")] = False,
     columns: options.Columns = None,
@@ -34,5 +38,13 @@ def embed(
 
     settings = options.column_settings(columns)
     source = path if path in DATA_SETS and not Path(path).exists() else Path(path)
-    features = embed_to_file(source, out, backbone=backbone, device=device, by_domain=domains, **settings)
+    features = embed_to_file(
+        source,
+        out,
+        backbone=backbone,
+        device=device,
+        interpolation=interpolation,
+        by_domain=domains,
+        **settings,
+    )
     typer.echo(f"Wrote {out}, fingerprint {features.fingerprint}: {features.description}")

@@ -29,18 +29,26 @@ CHUNK = 64  # samples saved at a time, and so the most that an interruption lose
 LONG_SECONDS = 30  # an embedding that takes longer is announced
 FEW_SAMPLES = 64  # too few to be worth timing a batch
 QUICKEST_BACKBONE = "mobilenetv3_small_100.lamb_in1k"
+INTERPOLATIONS = ("bilinear", "bicubic")
 _DEFAULT_WIDTH = 512  # of the default backbone's features
 
 
-def embedded(samples: Samples, backbone: str, device: str) -> Samples:
-    """The samples' features, fingerprinted by recipe so that every machine agrees."""
+def embedded(samples: Samples, backbone: str, device: str, interpolation: str | None = None) -> Samples:
+    """The samples' features, fingerprinted by recipe so that every machine agrees.
+
+    `interpolation` takes the place of the one that a timm model asks for.
+    """
     if samples.kind == "text" and is_timm(backbone):
         raise UserError(f"{backbone} is no model for text. Choose one such as {DEFAULT_TEXT_BACKBONE}.")
-    name, interpolation = _recipe(backbone)
-    fingerprint = _fingerprint(samples.fingerprint, name, interpolation)
+    if interpolation and not (is_timm(backbone) and interpolation in INTERPOLATIONS):
+        raise UserError(f"The interpolation is {' or '.join(INTERPOLATIONS)}, and only for timm's models.")
+    name, own_interpolation = _recipe(backbone)
+    fingerprint = _fingerprint(samples.fingerprint, name, interpolation or own_interpolation)
     path = cache_dir() / "embeddings" / f"{fingerprint}.npy"
     source = backbone if backbone.startswith(LOCAL) else name
-    features = made_once(path, lambda: load_array(path), lambda: _embed(samples.x, source, device, path))
+    features = made_once(
+        path, lambda: load_array(path), lambda: _embed(samples.x, source, device, interpolation, path)
+    )
     # Copies of a sample must stay exact copies, though a batch's size can change the last bits of a feature.
     digests = digests_of(samples.x) if samples.digests is None else samples.digests
     _, first, copy_of = np.unique(digests, return_index=True, return_inverse=True)
@@ -51,7 +59,7 @@ def embedded(samples: Samples, backbone: str, device: str) -> Samples:
 
 def embeds(features: Samples, samples_fingerprint: str) -> bool:
     """Whether `features` were made from the images or texts with that fingerprint."""
-    modes = ("bilinear", "bicubic", "")
+    modes = (*INTERPOLATIONS, "")
     return features.fingerprint in (_fingerprint(samples_fingerprint, features.backbone, m) for m in modes)
 
 
@@ -104,10 +112,12 @@ def _revision_of(features: Path) -> str:
     return "" if saved is None else str(saved[0])
 
 
-def _embed(samples: np.ndarray, backbone: str, device: str, path: Path) -> np.ndarray:
+def _embed(
+    samples: np.ndarray, backbone: str, device: str, interpolation: str | None, path: Path
+) -> np.ndarray:
     from kenyon.data.backbones.encoder import Encoder
 
-    encoder = Encoder(backbone, device)
+    encoder = Encoder(backbone, device, interpolation)
     encoder.prepare(samples)
     unfinished = path.with_suffix(".unfinished")
     if _revision_of(path) not in ("", encoder.revision):  # the weights changed after an interruption

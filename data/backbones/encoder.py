@@ -26,7 +26,7 @@ class Encoder:
     local folder's files, or "" where that is unknown. `takes` is "images" or "text".
     """
 
-    def __init__(self, backbone: str, device: str = "cpu") -> None:
+    def __init__(self, backbone: str, device: str = "cpu", interpolation: str | None = None) -> None:
         self._device = network.device_named(device)
         name, folder = full_name(backbone), folder_of(backbone)
         self.name = f"{LOCAL}{folder.absolute()}" if folder else name
@@ -34,6 +34,8 @@ class Encoder:
         if is_timm(self.name):
             self._model = network.pretrained(self.name)
             revision = network.revision_of(self._model)
+            if interpolation:
+                self._model.pretrained_cfg["interpolation"] = interpolation
         else:
             files = folder or hub.downloaded(name)
             self._model, revision = hub.load_model(files, self.name), files.name

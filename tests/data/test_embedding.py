@@ -133,6 +133,19 @@ def test_the_interpolation_is_part_of_the_fingerprint(image_folder, loads):
         assert data.fingerprint == fingerprint_of(images, data.backbone, recipe)
 
 
+def test_a_chosen_interpolation_replaces_the_backbones_own(image_folder, loads, tmp_path):
+    def made(interpolation, backbone="resnet18.a1_in1k"):
+        options = {"backbone": backbone, "device": "cpu", "interpolation": interpolation}
+        return embed_to_file(image_folder, tmp_path / "out.npz", **options)
+
+    own, bicubic, bilinear = map(made, (None, "bicubic", "bilinear"))
+    assert own.fingerprint == bicubic.fingerprint != bilinear.fingerprint
+    assert not np.allclose(own.train_x, bilinear.train_x)
+    for mistake in (["nearest"], ["bilinear", "facebook/dinov2-small"]):
+        with pytest.raises(UserError, match="bilinear or bicubic"):
+            made(*mistake)
+
+
 @pytest.mark.filterwarnings("ignore:Mapping deprecated")
 @pytest.mark.parametrize(
     "name",

@@ -58,7 +58,7 @@ def test_python_blocks_run(page, tmp_path):
 
 @pytest.mark.parametrize("suite", named_suites())
 def test_every_run_of_a_suite_is_published_with_todays_defaults(suite, published, publish):
-    for request, entry in SuiteEntries(suite, published).runs:
+    for request, entry in SuiteEntries(suite, published, suite in publish.IN_PART).runs:
         assert not publish.why_not_as_asked(request, entry), request.suite_run
         for name, setting in settings_of(load_agent(request.agent)).items():
             if name in entry.agent.params.keys() - {"wiring", *request.agent_params}:
