@@ -16,7 +16,7 @@ nav:
   - tutorial.md
   - classifier.md
   - Tasks: [classes.md, benchmarks.md, scenes.md, data.md]
-  - Your own method: [agents.md, suites.md, avalanche.md, leaderboard.md]
+  - Your own method: [agents.md, networks.md, suites.md, avalanche.md, leaderboard.md]
   - Agents: [mushroom-body.md, mb-plus.md, connectome-agent.md, baselines.md, closed-form.md, plastic.md, plastic-plus.md, fly-filter.md]
   - Reproductions: [mushroom-paper.md, connectome.md, plasticity-paper.md]
   - Reference: [reference.md, entries.md, speed.md, architecture.md]

@@ -14,10 +14,15 @@ class BuiltIn(NamedTuple):
     target: str
     task: str
     description: str
+    needs_pixels: bool = False
 
 
 def _classes(target: str, description: str) -> BuiltIn:
     return BuiltIn(f"kenyon.{target}", "classes", description)
+
+
+def _pixels(target: str, description: str) -> BuiltIn:
+    return _classes(target, description)._replace(needs_pixels=True)
 
 
 def _scenes(target: str, description: str) -> BuiltIn:
@@ -41,6 +46,10 @@ BUILT_IN = {
     "er-ace": _classes("baselines.gradient.er_ace:ERACE", "Replay with an asymmetric cross-entropy"),
     "agem": _classes("baselines.gradient.agem:AGEM", "Averaged gradient episodic memory"),
     "gdumb": _classes("baselines.gradient.gdumb:GDumb", "Retraining on a class-balanced buffer"),
+    "icarl": _classes("baselines.gradient.icarl:ICaRL", "iCaRL: distillation, herding and exemplar means"),
+    "adapter": _pixels(
+        "baselines.gradient.adapter:Adapter", "A ViT adapted in the first experience, then a head"
+    ),
     "ncm": _classes("baselines.analytic.ncm:NCM", "Nearest class mean"),
     "slda": _classes("baselines.analytic.slda:SLDA", "Streaming linear discriminant analysis"),
     "flymodel": _classes("baselines.analytic.flymodel:FlyModel", "A sparse code with capped synapses"),

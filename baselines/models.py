@@ -9,15 +9,14 @@ import torch
 import torch._dynamo  # the first optimiser would import it, and add a second to the first seed's time
 from torch import nn
 
-from kenyon.agents.loading import load_object
 from kenyon.agents.scaling import Batch, Scaling
 from kenyon.agents.scoring import ScoringAgent
+from kenyon.baselines.networks import LINEAR, network_named
 from kenyon.baselines.optimizers import optimizer_named
 from kenyon.envs import UserError
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
 
-LINEAR, MLP = "linear", "mlp"
 MIN_STEPS = 50  # under one pass over an experience of CIFAR-100
 CHUNK = 256
 MAX_COUNT = 10**9
@@ -25,7 +24,8 @@ MAX_FACTOR = 10**12
 
 
 class TrainedModel(ScoringAgent):
-    model: str = setting(LINEAR, "The network: linear, mlp, or your own as file.py:function")
+    model: str = setting(LINEAR, "linear, mlp, slim-resnet18, a model of timm, or file.py:function")
+    pretrained: bool = setting(False, "Start a model of timm from its pretrained weights")
     hidden_units: int = setting(512, "Of the one hidden layer of mlp", ge=1, le=2**16)
     optimizer: str = setting("sgd", "The name of a class in torch.optim, in any letter case")
     optimizer_settings: dict[str, Any] | None = setting(None, 'Its other arguments, as {"momentum":0.9}')
@@ -48,15 +48,14 @@ class TrainedModel(ScoringAgent):
         self.is_old = np.zeros(self.classes, bool)  # the classes of earlier experiences
 
     def new_network(self) -> nn.Module:
-        """The untrained network: the same for one seed, whatever was drawn before."""
-        shape = self.observation_space.shape
+        """On the device, and the same for one seed, whatever was drawn before."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.seed)
-            if self.model == LINEAR:
-                return linear_head(shape, self.classes).to(self.device)
-            if self.model == MLP:
-                return _mlp(shape, self.hidden_units, self.classes).to(self.device)
-            return _users_model(self.model, shape, self.classes).to(self.device)
+            return self.untrained_network().to(self.device)
+
+    def untrained_network(self) -> nn.Module:
+        shape = self.observation_space.shape
+        return network_named(self.model, shape, self.classes, self.hidden_units, self.pretrained)
 
     def optimizer_of(self, parameters: Iterable[torch.Tensor]) -> torch.optim.Optimizer:
         settings = self.optimizer_settings or {}
@@ -87,45 +86,3 @@ class TrainedModel(ScoringAgent):
 def check_finite(module: nn.Module, experience: int) -> None:
     if not all(parameter.isfinite().all() for parameter in module.parameters()):
         raise UserError(f"Training diverged in experience {experience}. Lower learning_rate.")
-
-
-class _Linear(nn.Linear):
-    def forward(self, input: torch.Tensor) -> torch.Tensor:
-        # On a test batch oneDNN repays its conversions: on AMD chips it is twice as fast as torch's BLAS.
-        large = len(input) >= 128 and input.is_cpu and not torch.is_grad_enabled()
-        if large and torch.backends.mkldnn.is_available():
-            return super().forward(input.to_mkldnn()).to_dense()
-        return super().forward(input)
-
-
-def linear_head(shape: tuple[int, ...], classes: int) -> nn.Module:
-    layer = _Linear(math.prod(shape), classes)
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)  # the loss is convex, so random weights would only add noise
-    return nn.Sequential(nn.Flatten(), layer)
-
-
-def _mlp(shape: tuple[int, ...], units: int, classes: int) -> nn.Module:
-    return nn.Sequential(nn.Flatten(), _Linear(math.prod(shape), units), nn.ReLU(), _Linear(units, classes))
-
-
-def _users_model(model: str, shape: tuple[int, ...], classes: int) -> nn.Module:
-    if ":" not in model:
-        raise UserError(f"model must be {LINEAR}, {MLP}, module:function or file.py:function, not {model!r}.")
-    make: Any = load_object(model)
-    try:
-        module = make(shape, classes)
-        with torch.no_grad():
-            answer = tuple(module.eval()(torch.zeros(2, *shape)).shape)
-    except Exception as error:  # someone else's code can raise anything
-        raise UserError(
-            f"{model} must take (shape, classes) and return a torch.nn.Module for samples of shape {shape}. "
-            f"It failed with {type(error).__name__}: {error}"
-        ) from error
-    if answer != (2, classes):
-        raise UserError(
-            f"{model} must give one logit per class, shape (2, {classes}) for 2 samples, not {answer}."
-        )
-    if not any(parameter.requires_grad for parameter in module.parameters()):
-        raise UserError(f"{model} has no parameter to train.")
-    return module

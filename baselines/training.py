@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,15 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from kenyon.agents.scaling import Batch
+from kenyon.baselines.augmentation import Augmentation, Transforms
 from kenyon.baselines.gradient.buffers import Buffer
 from kenyon.baselines.models import TrainedModel, check_finite
 from kenyon.baselines.optimizers import SCHEDULES, Schedule
 from kenyon.envs import UserError
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
+
+STEPS_BETWEEN_CHECKS = 100
 
 
 class GradientAgent(TrainedModel):
@@ -27,6 +31,7 @@ class GradientAgent(TrainedModel):
     version = 2
 
     schedule: Schedule = setting("constant", "The rate within each experience: constant, linear or cosine")
+    augment: Transforms | None = setting(None, "torchvision's transforms: names, or each name's arguments")
 
     def __post_init__(self) -> None:
         for name in ("error", "gradient"):
@@ -38,6 +43,7 @@ class GradientAgent(TrainedModel):
                 )
         super().__post_init__()
         self.network = self.new_network()
+        self.augmentation = Augmentation(self.augment, self.observation_space.shape) if self.augment else None
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         """The scalar to descend, for inputs (n, ...) and labels (n,)."""
@@ -69,11 +75,29 @@ class GradientAgent(TrainedModel):
         """How many `batches` gives. A schedule falls to zero over these."""
         return self.epochs_for(experience) * math.ceil(len(experience) / self.batch_size)
 
+    def as_trained_on(self, x: Tensor) -> Tensor:
+        """The batch `x` as the network has just been shown it, with any augmentation."""
+        return (
+            x if self.augmentation is None or self.augmentation.latest is None else self.augmentation.latest
+        )
+
+    def pretrained_weights(self) -> list[Tensor]:
+        return list(self.network.parameters()) if self.pretrained else []
+
     def learn(self, experience: ClassExperience) -> None:
         # A generator for each experience, so that a resumed run draws what an unbroken one does.
         self.rng = np.random.default_rng([self.seed, experience.index])
         self.current_classes = list(experience.classes)
         self.before_experience(experience)
+        with self.augmentation.before(self.network) if self.augmentation else nullcontext():
+            self._train(experience)
+        check_finite(self.network.eval(), experience.index)
+        self.after_experience(experience)
+        self.is_old[self.current_classes] = True
+        for buffer in self._buffers():
+            buffer.trim()
+
+    def _train(self, experience: ClassExperience) -> None:
         optimizer = self.new_optimizer()
         rates, steps = [group["lr"] for group in optimizer.param_groups], self.steps_in(experience)
         self.network.train()
@@ -83,16 +107,13 @@ class GradientAgent(TrainedModel):
                     raise UserError(f"`batches` gives more than {steps:,} steps. Define `steps_in` to match.")
                 for group, rate in zip(optimizer.param_groups, rates, strict=True):
                     group["lr"] = rate * SCHEDULES[self.schedule](step / steps)
-            self.loss(self.tensor(x), self.tensor(y)).backward()
+            (loss := self.loss(self.tensor(x), self.tensor(y))).backward()
+            if step % STEPS_BETWEEN_CHECKS == 0 and not loss.isfinite():  # an experience can take hours
+                check_finite(self.network, experience.index)
             self.before_update()
             optimizer.step()
             optimizer.zero_grad()
             self.after_update()
-        check_finite(self.network.eval(), experience.index)
-        self.after_experience(experience)
-        self.is_old[self.current_classes] = True
-        for buffer in self._buffers():
-            buffer.trim()
 
     @torch.no_grad()
     def class_scores(self, observations: np.ndarray) -> np.ndarray:
@@ -113,7 +134,7 @@ class GradientAgent(TrainedModel):
 
     def before_loading(self, saved: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         for buffer in self._buffers():
-            buffer.resize_for(saved)
+            saved = buffer.before_loading(saved)
         saved = {"is_old": np.ones_like(self.is_old), **saved}  # version 1 did not save it
         return self.scaling.completed(saved) if self.scaling else saved
 

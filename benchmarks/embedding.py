@@ -16,6 +16,7 @@ from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
 from kenyon.data import DEFAULT_BACKBONE
+from kenyon.data.backbones.network import _has_bfloat16
 from kenyon.data.datasets import load_dataset
 from kenyon.envs.built_in import VIT
 
@@ -52,8 +53,8 @@ def ours(root: Path, backbone: str) -> torch.Tensor:
 
 
 def at_the_limit(images: int) -> float:
-    """Seconds for as many multiplications as ViT-B/16 makes, all in one large bfloat16 matrix product."""
-    matrix = torch.randn(3072, 3072).bfloat16()
+    """Seconds for as many multiplications as ViT-B/16 makes, all in one large matrix product."""
+    matrix = torch.randn(3072, 3072, dtype=torch.bfloat16 if _has_bfloat16() else torch.float32)
     return best_seconds(lambda: matrix @ matrix, repeat=5) * images * VIT_MULTIPLICATIONS / len(matrix) ** 3
 
 

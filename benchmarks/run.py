@@ -18,6 +18,7 @@ TOPICS = (
     "plastic",
     "mushroom",
     "baselines",
+    "online",
     "closed_form",
     "classifier",
     "embedding",

@@ -14,13 +14,14 @@ from kenyon.data import DEFAULT_BACKBONE, DEFAULT_TEXT_BACKBONE
 from kenyon.data.backbones.embedding import check_made_by, embedded, embeds, with_backbone
 from kenyon.data.backbones.names import is_timm
 from kenyon.data.errors import UserError, unknown_name
+from kenyon.data.lazy_samples import LazySamples, subset
+from kenyon.data.pixels import PIXELS, as_pixels, digests_as_read
 from kenyon.data.readers.arrays import samples_from_arrays
 from kenyon.data.readers.domains import read_domain_folders
 from kenyon.data.readers.folders import read_image_folder
-from kenyon.data.readers.images import PIXELS, as_pixels
 from kenyon.data.readers.npz import read_npz, write_npz
 from kenyon.data.readers.tables.recognising import table_kind
-from kenyon.data.samples import Samples, digests_of, fingerprint_of
+from kenyon.data.samples import Samples, fingerprint_of
 from kenyon.data.sets import DATA_SETS
 from kenyon.data.sets import register_data_set as register_data_set
 from kenyon.data.sets.declaration import DataSet
@@ -33,12 +34,13 @@ Source = Any  # a name, a Path, a DataSet, a Dataset, a dict of arrays, or a tab
 class Dataset:
     """Samples by class, in an order that depends on their content alone.
 
-    x is float32 (n, features), or uint8 (n, 3, height, width) for pixels. y is int64 and indexes `classes`.
+    x is float32 (n, features), or uint8 (n, 3, height, width) for pixels, which may be `LazySamples`.
+    y is int64 and indexes `classes`.
     """
 
-    train_x: np.ndarray
+    train_x: Any
     train_y: np.ndarray
-    test_x: np.ndarray
+    test_x: Any
     test_y: np.ndarray
     classes: tuple[str, ...]
     fingerprint: str
@@ -50,6 +52,7 @@ class Dataset:
     train_group: np.ndarray | None = None  # int64 (n,); a group stays on one side of every split
     notes: tuple[str, ...] = ()  # where the test set came from, and how the files were read
     revision: str | None = None  # of the backbone's weights, where that is known
+    backbone_bytes: int = 0  # of those weights, where that is known
     seal: str = field(default="", repr=False)  # tells whether the arrays are still those that were loaded
 
     @cached_property
@@ -78,7 +81,7 @@ class Dataset:
 
     @cached_property
     def _digests(self) -> np.ndarray:
-        return np.concatenate([digests_of(self.train_x), digests_of(self.test_x)])
+        return np.concatenate([digests_as_read(self.train_x), digests_as_read(self.test_x)])
 
     @cached_property
     def _validation_split(self) -> tuple[np.ndarray, np.ndarray]:
@@ -92,26 +95,29 @@ def load_dataset(
     default_backbone: str = DEFAULT_BACKBONE,
     device: str = "cpu",
     by_domain: bool = False,
+    image_size: int | None = None,
     **columns: Any,
 ) -> Dataset:
     """Load a registered name, the `Path` of a folder or file, a `DataSet`, a dict of arrays, or a table.
 
     Images and text go through `backbone`, or else `default_backbone`, on `device`. Features are used as they
     are, and refuse a `backbone` that did not make them. With `by_domain`, folders are read as DOMAIN/CLASS/.
-    `columns` name a table's columns, as label_column="species" does.
+    `columns` name a table's columns, as label_column="species" does. `image_size` is the side of pixels.
     """
-    if isinstance(source, Dataset) and not columns and source.seal == _seal(source):
+    if isinstance(source, Dataset) and not (columns or image_size) and source.seal == _seal(source):
         if backbone in (None, source.backbone):
             return source
         if source.backbone and source.backbone != PIXELS:
             check_made_by(source.backbone, str(backbone))
             return source
     samples = read_samples(source, by_domain, **columns)
+    if image_size and not (samples.are_images and (backbone or default_backbone) == PIXELS):
+        raise UserError("image_size applies to images with backbone=pixels. A backbone sets its own size.")
     if samples.kind == "features":
         return _as_dataset(samples if backbone is None else with_backbone(samples, backbone))
     backbone = backbone or _default_for(samples, default_backbone)
     if backbone == PIXELS and samples.are_images:
-        return _as_dataset(as_pixels(samples))
+        return _as_dataset(as_pixels(samples, image_size))
     return _as_dataset(embedded(samples, backbone, device))
 
 
@@ -197,7 +203,7 @@ def _read(contents: Any, by_domain: bool = False, **columns: Any) -> Samples:
         return contents
     if isinstance(contents, Dataset):  # edited since it was loaded, or pixels that are now to be embedded
         names = {"classes": contents.classes} | ({"domains": contents.domains} if contents.domains else {})
-        return samples_from_arrays(_arrays_of(contents) | names)
+        return samples_from_arrays({k: np.asarray(x) for k, x in _arrays_of(contents).items()} | names)
     if isinstance(contents, Mapping):
         return samples_from_arrays(contents)
     if not isinstance(contents, Path):
@@ -235,7 +241,7 @@ def _as_dataset(samples: Samples) -> Dataset:
     train, test = slice(samples.train_count), slice(samples.train_count, None)
     x, y, domain = samples.x, samples.y, samples.domain
     dataset = Dataset(
-        *(x[train], y[train], x[test], y[test]),
+        *(subset(x, train), y[train], subset(x, test), y[test]),
         classes=samples.classes,
         fingerprint=samples.fingerprint,
         backbone=samples.backbone or None,
@@ -246,6 +252,7 @@ def _as_dataset(samples: Samples) -> Dataset:
         train_group=samples.train_group,
         notes=samples.notes,
         revision=samples.revision or None,
+        backbone_bytes=samples.backbone_bytes,
     )
     return replace(dataset, seal=_seal(dataset))
 
@@ -259,6 +266,7 @@ def _seal(dataset: Dataset) -> str:
     """A hash of each row's sum, which notices an edit at a small part of the cost of hashing it all."""
     parts: list[str | np.ndarray] = []
     for name, array in _arrays_of(dataset).items():
+        array = array.digests if isinstance(array, LazySamples) else array  # which cannot be edited
         rows = np.ascontiguousarray(array).reshape(len(array), -1)
         bits = rows.view(f"u{rows.itemsize}") if rows.dtype.kind == "f" else rows
         parts += [f"{name} {rows.shape} {rows.dtype}", bits.sum(1, bits.dtype) if name[-1] == "x" else bits]

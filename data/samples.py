@@ -30,6 +30,7 @@ class Samples:
     train_group: np.ndarray | None = None
     digests: np.ndarray | None = None  # of the samples as they were read, before any backbone
     revision: str = ""  # of the backbone's weights, when that is known
+    backbone_bytes: int = 0  # of those weights, when that is known
 
     @property
     def kind(self) -> str:

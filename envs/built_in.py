@@ -10,6 +10,7 @@ _ROBINSON = (
 )
 _LI = "Li, Novel Memory Plasticity and Readout Layers for Continual Scene Detection"
 _MCDONNELL = "McDonnell et al., RanPAC: Random Projections and Pre-trained Models for Continual Learning"
+_AVALANCHE = "ContinualAI, continual-learning-baselines: results reproduced with Avalanche"
 
 VIT = "vit_base_patch16_224.augreg_in21k"
 _PLAIN = {"scenario": "classes", "shots": None, "imbalance": 1, "split": "test"}
@@ -26,6 +27,7 @@ _register_scenes = partial(
 def register_built_in() -> None:
     _register_split_streams()
     _register_benchmarks()
+    _register_pixel_streams()
     _register_scene_streams()
 
 
@@ -138,6 +140,35 @@ def _on_pilots_split(nearest_mean: float, head: float, tuned: float) -> list[Pub
         Published(f"{method}, on LAMDA-PILOT's split", value, _MCDONNELL, settings)
         for method, value in figures.items()
     ]
+
+
+def _register_pixel_streams() -> None:
+    """The streams of the literature on networks that are trained from the start."""
+    online = _PLAIN | {"experiences": 20, "backbone": "pixels", "image_size": None}
+    register_env(
+        "kenyon/CIFAR100Online-v0",
+        data="cifar100",
+        backbone="pixels",
+        experiences=20,
+        max_passes=1,
+        pretraining=False,
+        description="The pixels of CIFAR-100 as 20 × 5 classes, in one pass and with no pretraining.",
+        published=[
+            Published("replay, in Avalanche", 0.21, _AVALANCHE, online),
+            Published("ER-ACE, in Avalanche", 0.24, _AVALANCHE, online),
+        ],
+    )
+    permuted = online | {"scenario": "permuted", "experiences": 10}
+    del permuted["shots"]
+    register_env(
+        "kenyon/PermutedMNIST-v0",
+        data="mnist",
+        backbone="pixels",
+        scenario="permuted",
+        class_order="natural",
+        description="All ten digits, under one fixed permutation of the pixels after another.",
+        published=[Published(f"{name}, in Avalanche", 0.83, _AVALANCHE, permuted) for name in ("EWC", "SI")],
+    )
 
 
 def _register_scene_streams() -> None:

@@ -33,6 +33,7 @@ def keeping_data(kept: dict[Any, Any]) -> Iterator[None]:
 class DataSettings(Settings):
     data: Any = setting(None, "Class folders, a table or an .npz, in place of the environment's own data")
     backbone: str | None = setting(None, "A model of timm, Transformers or sentence-transformers, or pixels")
+    image_size: int | None = setting(None, "With backbone=pixels: the side to resize to", ge=1, le=4096)
     split: str = setting("test", "test, or validation: held-out training samples, for tuning")
     label_column: Any = setting(None, "A table's column of classes, if it is not called label")
     split_column: Any = setting(None, "Its column of train and test, if it is not called split")
@@ -65,6 +66,7 @@ class DataSettings(Settings):
             "backbone": None if self.backbone is None else str(self.backbone),
             "default_backbone": default_backbone or DEFAULT_BACKBONE,
             "by_domain": by_domain,
+            "image_size": self.image_size,
         }
         options |= {name: value for name in COLUMN_SETTINGS if (value := getattr(self, name)) is not None}
         key = (source if isinstance(source, str | Path) else id(source), repr(options))

@@ -25,6 +25,7 @@ import numpy as np
 
 from kenyon.agents.loading import is_library
 from kenyon.agents.reachable import reachable
+from kenyon.envs.classes.stream import LazySamples
 
 NUMBER_BYTES = 8
 # A dictionary's short text keys are names, like those of attributes, and weigh nothing.
@@ -77,11 +78,11 @@ def _named_parts(holder: object) -> Iterable[tuple[str, object]]:
 class Weighing:
     """One walk over all that `holder` reaches. `unweighable` names what it could not look into."""
 
-    def __init__(self, holder: object) -> None:
+    def __init__(self, holder: object, without: Iterable[object] = ()) -> None:
         self.unweighable: dict[str, str] = {}
         # An agent's own package is no library, even when it is installed.
         self._package = type(holder).__module__.partition(".")[0] if hasattr(holder, "learn") else None
-        self._seen = {id(item): item for item in (holder, getattr(holder, "__dict__", None))}
+        self._seen = {id(item): item for item in (holder, getattr(holder, "__dict__", None), *without)}
         self._loose: Counter[str] = Counter()
         self._spans: list[tuple[int, int, str]] = []
         self._arrays: list[Any] = []
@@ -136,6 +137,8 @@ class Weighing:
             return self._open_tensor(item)
         if isinstance(item, str):
             self._loose[self._name] += len(item)
+        elif isinstance(item, LazySamples):  # to keep an experience is to keep its images
+            self._loose[self._name] += item.nbytes
         elif isinstance(item, _BUFFERS):
             self._open_array(np.frombuffer(item, np.uint8))
         elif isinstance(item, io.BytesIO):

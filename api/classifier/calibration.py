@@ -33,7 +33,7 @@ class Calibration:
         """Scores (n, classes) of samples that the scorer has not learned, and their labels (n,)."""
         distances = _gaps(scores) ** POWER
         self.confidence += [(1 / _weights(distances, t).sum(axis=1)).sum() for t in TEMPERATURES.tolist()]
-        self.answers += np.count_nonzero(scores.argmax(axis=1) == labels), len(labels)
+        self.answers += int(np.count_nonzero(scores.argmax(axis=1) == labels)), len(labels)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """float64 (n, classes), in the order of the scores."""

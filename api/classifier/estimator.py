@@ -48,8 +48,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Forget everything, and learn these samples."""
         taught = type(self)(**self.get_params()).partial_fit(X, y)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(vars(taught))
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(vars(taught))
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
@@ -57,7 +57,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         `classes` is not needed, and is taken because scikit-learn's tools pass it.
         """
-        vars(self).update(vars(copy.copy(self)._taught(X, y)))
+        self.__dict__.update(vars(copy.copy(self)._taught(X, y)))
         return self
 
     def predict(self, X: Any) -> np.ndarray:

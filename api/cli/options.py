@@ -47,6 +47,9 @@ Reuse = Annotated[
         "--reuse", help="Reuse your own agents' finished runs in --out: nothing they read has changed."
     ),
 ]
+TensorBoard = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Log each test's accuracies there, as the run goes on.")
+]
 Weights = Annotated[bool, typer.Option(help="Save trained weights beside each entry.")]
 Traceback = Annotated[bool, typer.Option("--traceback", help="Show a failing agent's whole traceback.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]

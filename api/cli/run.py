@@ -24,19 +24,24 @@ def run(
     fresh: options.Fresh = False,
     reuse: options.Reuse = False,
     weights: options.Weights = True,
+    tensorboard: options.TensorBoard = None,
     traceback: options.Traceback = False,
 ) -> None:
     """Evaluate one agent on one environment, and save the entry."""
     from kenyon.evaluation.running.options import Options
     from kenyon.evaluation.running.plan import Request
     from kenyon.evaluation.running.runner import Runner
+    from kenyon.evaluation.running.tensorboard import TensorBoardLog
     from kenyon.leaderboard.ranking import rank
     from kenyon.leaderboard.reports.terminal import print_tables
 
     agent_params, env_params = options.assignments(settings), options.assignments(env_settings, data)
     request = Request(env, agent, options.parsed_seeds(seeds), agent_params, env_params)
     with options.training(out):
-        runner = Runner(Options(out, jobs, scheduler, device, threads, fresh, reuse, weights), progress=True)
+        how = Options(out, jobs, scheduler, device, threads, fresh, reuse, weights)
+        runner = Runner(
+            how, progress=True, on_experience=TensorBoardLog(tensorboard) if tensorboard else None
+        )
         [result] = runner.run([runner.plan(request)])
     options.exit_if_failed([result] if result.failures else [], traceback)
     entry = result.entry_or_raise()

@@ -34,11 +34,13 @@ def suite(
     fresh: options.Fresh = False,
     reuse: options.Reuse = False,
     weights: options.Weights = True,
+    tensorboard: options.TensorBoard = None,
     traceback: options.Traceback = False,
 ) -> None:
     """Make many entries, then their tables and figures."""
     from kenyon.evaluation.running.options import Options
     from kenyon.evaluation.running.runner import Runner
+    from kenyon.evaluation.running.tensorboard import TensorBoardLog
     from kenyon.evaluation.suite import Overrides, suite_items
     from kenyon.evaluation.sweep import run_suite
     from kenyon.leaderboard.ranking import rank
@@ -56,7 +58,10 @@ def suite(
     )
     with options.training(out):
         items = suite_items(path, overrides)
-        runner = Runner(Options(out, jobs, scheduler, device, threads, fresh, reuse, weights), progress=True)
+        how = Options(out, jobs, scheduler, device, threads, fresh, reuse, weights)
+        runner = Runner(
+            how, progress=True, on_experience=TensorBoardLog(tensorboard) if tensorboard else None
+        )
         outcome = run_suite(items, runner)
 
     tables = rank(outcome.entries, read_entries(PUBLISHED)[0] if agent else ())

@@ -56,6 +56,9 @@ class AvalancheAgent(TrainedModel):
             evaluator=_training.plugins.EvaluationPlugin(loggers=[], collect_all=False),
         )
 
+    def pretrained_weights(self) -> list[torch.Tensor]:
+        return list(self.strategy.model.parameters()) if self.pretrained else []
+
     def make_strategy(self, **common: Any) -> Any:
         """Build the strategy from `common`, the arguments that Avalanche's strategies share."""
         raise NotImplementedError

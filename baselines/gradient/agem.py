@@ -25,7 +25,7 @@ class AGEM(GradientAgent):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.buffer = Reservoir(self.buffer_size, self.device, x=self.observation_space.shape)
+        self.buffer = Reservoir(self.buffer_size, self.device, x=self.observation_space)
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         if self.first_epoch:

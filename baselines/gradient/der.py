@@ -25,8 +25,9 @@ class DER(GradientAgent):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        shape = self.observation_space.shape
-        self.buffer = Reservoir(self.buffer_size, self.device, x=shape, logits=(self.classes,))
+        self.buffer = Reservoir(
+            self.buffer_size, self.device, x=self.observation_space, logits=(self.classes,)
+        )
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         dark, old = (self.buffer.draw(self.rng, self.replay_size) for _ in range(2))

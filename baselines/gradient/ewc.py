@@ -1,7 +1,7 @@
 """Elastic weight consolidation."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from kenyon.baselines.gradient.losses import (
     cross_entropy_among,
@@ -11,7 +11,8 @@ from kenyon.baselines.gradient.losses import (
     restrict_loss_setting,
     stiffness,
 )
-from kenyon.baselines.models import LINEAR, MAX_FACTOR
+from kenyon.baselines.models import MAX_FACTOR
+from kenyon.baselines.networks import LINEAR, MLP
 from kenyon.baselines.training import GradientAgent
 from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
@@ -54,12 +55,21 @@ class EWC(GradientAgent):
 
     def squared_gradients(self, x: Tensor, y: Tensor) -> Tensor:
         """The sum over samples of each one's squared gradient: n × the empirical Fisher diagonal."""
-        if self.model == LINEAR:
-            # A sample's gradient is an outer product, and so is its square: one product serves the batch.
-            logits = self.network(x)
-            squares = torch.autograd.grad(len(y) * self.task_loss(logits, y), logits)[0].square()
-            return flat([squares.T @ x.flatten(1).square(), squares.sum(0)])
+        if self.model in (LINEAR, MLP):
+            return self._squared_gradients_by_layer(x, y)
         total = torch.zeros_like(self.importance)
         for sample, label in zip(x.split(1), y.split(1), strict=True):
             total += flat_gradient(self.task_loss(self.network(sample), label), self.parameters()).square()
         return total
+
+    def _squared_gradients_by_layer(self, x: Tensor, y: Tensor) -> Tensor:
+        """A sample's gradient is an outer product, and so is its square: one product serves the batch."""
+        inputs, outputs = [], []
+        for layer in self.network.children():
+            before, x = x, layer(x)
+            if isinstance(layer, nn.Linear):
+                inputs.append(before.detach())
+                outputs.append(x)
+        squares = map(torch.square, torch.autograd.grad(len(y) * self.task_loss(x, y), outputs))
+        pairs = zip(squares, inputs, strict=True)
+        return flat(part for square, before in pairs for part in (square.T @ before.square(), square.sum(0)))

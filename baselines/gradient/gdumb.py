@@ -26,7 +26,7 @@ class GDumb(GradientAgent):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.buffer = BalancedBuffer(self.buffer_size, x=self.observation_space.shape)
+        self.buffer = BalancedBuffer(self.buffer_size, x=self.observation_space)
 
     def before_experience(self, experience: ClassExperience) -> None:
         for x, y in self.one_pass(experience, 1024):
@@ -40,4 +40,5 @@ class GDumb(GradientAgent):
         for _ in range(self.epochs):
             order = self.rng.permutation(len(self.buffer))
             for rows in np.split(order, range(self.batch_size, len(order), self.batch_size)):
-                yield self.buffer.columns["x"][rows], self.buffer.columns["y"][rows]
+                batch = self.buffer.rows(rows)
+                yield batch["x"], batch["y"]

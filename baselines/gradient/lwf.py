@@ -26,7 +26,7 @@ class LwF(GradientAgent):
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         logits = self.network(x)
         loss = cross_entropy_among(logits, y, self.current_classes if self.restrict_loss else None)
-        now, before = self.softened(logits), self.softened(self.teacher(x))
+        now, before = self.softened(logits), self.softened(self.teacher(self.as_trained_on(x)))
         return loss + self.strength * kl_div(now, before, reduction="batchmean", log_target=True)
 
     def softened(self, logits: Tensor) -> Tensor:

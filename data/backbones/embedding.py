@@ -15,8 +15,8 @@ from kenyon.data import DEFAULT_BACKBONE, DEFAULT_TEXT_BACKBONE
 from kenyon.data.backbones.names import LOCAL, full_name, is_timm
 from kenyon.data.cache import cache_dir, load_array, made_once, save_array
 from kenyon.data.errors import UserError
+from kenyon.data.pixels import PIXELS
 from kenyon.data.progress import with_progress
-from kenyon.data.readers.images import PIXELS
 from kenyon.data.samples import Samples, digests_of, fingerprint_of
 
 if TYPE_CHECKING:
@@ -54,7 +54,10 @@ def embedded(samples: Samples, backbone: str, device: str, interpolation: str | 
     _, first, copy_of = np.unique(digests, return_index=True, return_inverse=True)
     later = first[copy_of] != np.arange(len(features))
     features[later] = features[first[copy_of[later]]]
-    return replace(samples, x=features, fingerprint=fingerprint, backbone=name, revision=_revision_of(path))
+    revision, size = _weights_behind(path)
+    return replace(
+        samples, x=features, fingerprint=fingerprint, backbone=name, revision=revision, backbone_bytes=size
+    )
 
 
 def embeds(features: Samples, samples_fingerprint: str) -> bool:
@@ -103,13 +106,14 @@ def _recipe(backbone: str) -> list[str]:
     return recipe.tolist()
 
 
-def _revision_file(features: Path) -> Path:
-    return cache_dir() / "revisions" / features.name
+def _weights_file(features: Path) -> Path:
+    return cache_dir() / "weights" / features.name
 
 
-def _revision_of(features: Path) -> str:
-    saved = load_array(_revision_file(features))
-    return "" if saved is None else str(saved[0])
+def _weights_behind(features: Path) -> tuple[str, int]:
+    """Their revision and their bytes, or "" and 0 where those are unknown."""
+    saved = load_array(_weights_file(features))
+    return ("", 0) if saved is None else (str(saved[0]), int(saved[1]))
 
 
 def _embed(
@@ -120,9 +124,9 @@ def _embed(
     encoder = Encoder(backbone, device, interpolation)
     encoder.prepare(samples)
     unfinished = path.with_suffix(".unfinished")
-    if _revision_of(path) not in ("", encoder.revision):  # the weights changed after an interruption
+    if _weights_behind(path)[0] not in ("", encoder.revision):  # the weights changed after an interruption
         shutil.rmtree(unfinished, ignore_errors=True)
-    save_array(_revision_file(path), np.array([encoder.revision]))
+    save_array(_weights_file(path), np.array([encoder.revision, str(encoder.weight_bytes)]))
 
     def embed_chunk(start: int) -> np.ndarray:
         file = unfinished / f"{start}.npy"

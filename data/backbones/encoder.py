@@ -41,6 +41,8 @@ class Encoder:
             self._model, revision = hub.load_model(files, self.name), files.name
         self.revision = name.removeprefix("local:") if folder else revision
         self.takes = "text" if isinstance(self._model, hub.TextModel) else "images"
+        module = self._model.model if self.takes == "text" else self._model
+        self.weight_bytes = sum(parameter.nbytes for parameter in module.parameters())
         self.batch = CPU_BATCH if (self.takes, self._device.type) == ("images", "cpu") else LARGE_BATCH
         self._is_prepared = False
 

@@ -3,22 +3,18 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
 from kenyon.data.errors import UserError
-from kenyon.data.samples import Samples, fingerprint_of
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-PIXELS = "pixels"  # the backbone that is none
 MAX_PIXELS = 2**27  # in one image: 134 million
-MAX_PIXEL_BYTES = 8 * 2**30  # in a data set that is held as pixels
-MIXED_SIDE = 64  # what images of mixed sizes become when they are held as pixels
 OVERSHOOT = 0.25  # how far past black or white, as a share of the scale, resampling can leave a value
 _ORIENTATION = 0x0112  # the EXIF tag. `ImageOps.exif_transpose` fails on a photo with other, odd tags
 # For each of its values, the quarter turns to the left that set the picture upright. Four also mirror it.
@@ -108,34 +104,6 @@ def over_white(rgba: np.ndarray) -> np.ndarray:
     """uint8 (..., 4) as a viewer shows it, (..., 3). Dropping alpha would show what clear pixels hide."""
     alpha = rgba[..., 3:].astype(np.uint16)
     return ((rgba[..., :3] * alpha + 255 * (255 - alpha) + 127) // 255).astype(np.uint8)
-
-
-def as_pixels(images: Samples) -> Samples:
-    """The images as one uint8 array, (n, 3, height, width)."""
-    x, notes = images.x, images.notes
-    if x.ndim == 1:
-        sizes = {(file.height, file.width) for file in x}
-        if len(sizes) > 1:
-            sizes, notes = {(MIXED_SIDE, MIXED_SIDE)}, (*notes, f"resized to {MIXED_SIDE} × {MIXED_SIDE}")
-        x = _at_size(x, *sizes.pop())
-    fingerprint = fingerprint_of(images.fingerprint, f"pixels {x.shape[1:3]}")
-    x = np.ascontiguousarray(x.transpose(0, 3, 1, 2))
-    return replace(images, x=x, fingerprint=fingerprint, backbone=PIXELS, notes=notes)
-
-
-def _at_size(files: np.ndarray, height: int, width: int) -> np.ndarray:
-    from PIL import Image
-
-    if len(files) * height * width * 3 > MAX_PIXEL_BYTES:
-        raise UserError(
-            f"{len(files):,} images of {width} × {height} are over {MAX_PIXEL_BYTES >> 30} GiB as pixels. "
-            "Shrink them, or use a backbone."
-        )
-    x = np.empty((len(files), 3, height, width), np.uint8).transpose(0, 2, 3, 1)  # saves a copy later
-    for slot, file in zip(x, files, strict=True):
-        picture = Image.fromarray(pixels_of(file))
-        slot[:] = np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR))
-    return x
 
 
 @contextmanager

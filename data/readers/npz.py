@@ -17,7 +17,16 @@ from kenyon.data.samples import Samples, fingerprint_of
 MAX_BYTES = 32 * 2**30
 _SAMPLES = ("train_x", "train_y", "test_x", "test_y")
 _ALWAYS = (*_SAMPLES, "classes", "fingerprint", "backbone", "checksum")
-_OPTIONAL = ("train_domain", "test_domain", "domains", "train_group", "data_set", "notes", "revision")
+_OPTIONAL = (
+    "train_domain",
+    "test_domain",
+    "domains",
+    "train_group",
+    "data_set",
+    "notes",
+    "revision",
+    "backbone_bytes",
+)
 _BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
 _BAD_HEADER = (TokenError, SyntaxError, ValueError)  # NumPy parses an array's header as Python
 
@@ -56,8 +65,8 @@ def write_npz(samples: Samples, path: Path) -> None:
     }
     arrays |= {key: np.array(getattr(samples, key)) for key in ("classes", "fingerprint", "backbone")}
     arrays |= {"data_set": np.array(samples.name), "notes": np.array(samples.notes, str)}
-    if samples.revision:
-        arrays["revision"] = np.array(samples.revision)
+    known = {key: getattr(samples, key) for key in ("revision", "backbone_bytes")}
+    arrays |= {key: np.array(value) for key, value in known.items() if value}
     if samples.domains:
         arrays["domains"] = np.array(samples.domains)
     if samples.train_group is not None:
@@ -93,6 +102,7 @@ def _as_written(stored: Mapping[str, StoredArray]) -> Samples | None:
         domains=tuple(map(str, arrays.get("domains", []))),
         train_group=arrays.get("train_group"),
         revision=str(arrays.get("revision", "")),
+        backbone_bytes=int(arrays.get("backbone_bytes", 0)),
     )
 
 

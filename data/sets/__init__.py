@@ -1,7 +1,7 @@
 """The data sets that ship with kenyon, a declaration each."""
 
 from kenyon.data.errors import UserError
-from kenyon.data.sets import cifar, cub, digits, imagenet_r, pacs
+from kenyon.data.sets import cifar, cub, digits, imagenet_r, mnist, pacs
 from kenyon.data.sets.declaration import DataSet
 
 DATA_SETS: dict[str, DataSet] = {}
@@ -20,6 +20,7 @@ def register_data_set(declaration: DataSet) -> None:
 register_data_set(cifar.CIFAR100)
 register_data_set(cifar.CIFAR10)
 register_data_set(digits.DIGITS)
+register_data_set(mnist.MNIST)
 register_data_set(pacs.PACS)
 register_data_set(imagenet_r.IMAGENET_R)
 register_data_set(cub.CUB200)

@@ -1,21 +1,25 @@
-"""Data sets that are published as a tar archive of images, which is unpacked once into the cache."""
+"""Downloading a published data set once, into the cache."""
 
 import socket
 import sys
 import tarfile
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from kenyon.data.cache import cache_dir, made_once
 from kenyon.data.download import TIMEOUT
-from kenyon.data.errors import DownloadError, import_extra
+from kenyon.data.errors import DownloadError, UserError, import_extra
+from kenyon.data.readers.npz import read_npz, write_npz
+from kenyon.data.samples import Samples
 
 
 @dataclass(frozen=True)
 class Archive:
+    """A tar archive of images."""
+
     name: str  # of its folder in the cache
     url: str
     md5: str | None  # None where the host packs it anew, so that only its content is fixed
@@ -49,6 +53,24 @@ class Archive:
             return folder
 
         return made_once(folder, lambda: folder if folder.is_dir() else None, make)
+
+
+def kept_as_npz(name: str, download: Callable[[str], Samples]) -> Samples:
+    """`download` gets a scratch folder. Later runs need neither the network nor torchvision."""
+    path = cache_dir() / f"{name}.npz"
+
+    def load() -> Samples | None:
+        with suppress(UserError):  # missing or damaged
+            return read_npz(path)
+        return None
+
+    def make() -> Samples:
+        with tempfile.TemporaryDirectory(dir=path.parent) as root:
+            samples = download(root)
+        write_npz(samples, path)
+        return samples
+
+    return made_once(path, load, make)
 
 
 @contextmanager

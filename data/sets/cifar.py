@@ -2,17 +2,14 @@
 
 import shutil
 import tempfile
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kenyon.data.cache import cache_dir, made_once
 from kenyon.data.errors import UserError, import_extra
 from kenyon.data.readers.arrays import samples_from_arrays
-from kenyon.data.readers.npz import read_npz, write_npz
 from kenyon.data.samples import Samples
-from kenyon.data.sets.archives import downloading
+from kenyon.data.sets.archives import downloading, kept_as_npz
 from kenyon.data.sets.declaration import DataSet
 
 # The archive's folder, and the files by which it is known under another name.
@@ -22,25 +19,11 @@ _FILES = {
 }
 
 
-def _downloaded(name: str) -> Samples:
-    """The images are kept as an .npz, so that later runs need neither the network nor torchvision."""
-    path = cache_dir() / f"{name}.npz"
-
-    def load() -> Samples | None:
-        with suppress(UserError):  # missing or damaged
-            return read_npz(path)
-        return None
-
-    def make() -> Samples:
-        with tempfile.TemporaryDirectory(dir=path.parent) as root:
-            reader = _reader(name)
-            with downloading(name, reader.url):
-                reader(root, download=True)
-            samples = _read(name, Path(root, _FILES[name][0]))
-        write_npz(samples, path)
-        return samples
-
-    return made_once(path, load, make)
+def _download(name: str, root: str) -> Samples:
+    reader = _reader(name)
+    with downloading(name, reader.url):
+        reader(root, download=True)
+    return _read(name, Path(root, _FILES[name][0]))
 
 
 def _read_official(name: str, path: Path) -> Samples | None:
@@ -77,7 +60,7 @@ def _read(name: str, folder: Path) -> Samples:
 def _declared(name: str, archive: str, checksum: str) -> DataSet:
     return DataSet(
         name,
-        partial(_downloaded, name),
+        partial(kept_as_npz, name, partial(_download, name)),
         source=f"https://www.cs.toronto.edu/~kriz/{archive}",
         checksum=checksum,
         split="50,000 training and 10,000 test images",

@@ -1,5 +1,6 @@
 """A stream of labelled samples. The environments, the evaluator and Avalanche all show this one."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -9,6 +10,8 @@ from gymnasium import spaces
 
 from kenyon.data.datasets import Dataset, validation_split
 from kenyon.data.errors import UserError, unknown_name
+from kenyon.data.lazy_samples import LazySamples as LazySamples
+from kenyon.data.lazy_samples import SampleArray, subset, taken
 from kenyon.data.splits import rows_by
 from kenyon.envs.answers import checked_actions, checked_batch_size
 from kenyon.envs.catalogue import defaults_under
@@ -36,6 +39,8 @@ class StreamSettings(Settings):
     order_seed: int | None = setting(
         None, "Seeds the class order and the scenario; else the run's seed", ge=0
     )
+    max_passes: float | None = setting(None, "An entry with more passes over the samples is unranked", gt=0)
+    pretraining: bool = setting(True, "If false, an agent that declares pretrained weights is unranked")
 
 
 class Answers(NamedTuple):
@@ -62,7 +67,7 @@ class ClassExperience:
         self,
         index: int,
         classes: tuple[int, ...],
-        x: np.ndarray,
+        x: SampleArray,
         y: np.ndarray,
         rng: np.random.Generator,
         drawn: Counter[int],
@@ -77,7 +82,7 @@ class ClassExperience:
 
     def shortened(self, most: int | None) -> "ClassExperience":
         """Its first samples alone."""
-        x, y = self._x[:most], self._y[:most]
+        x, y = subset(self._x, slice(most)), self._y[:most]
         return ClassExperience(self.index, tuple(np.unique(y).tolist()), x, y, self._rng, self._drawn)
 
     def batches(self, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -88,7 +93,7 @@ class ClassExperience:
         for start in range(0, len(order), size):
             rows = order[start : start + size]
             self._drawn[self.index] += len(rows)
-            yield as_observations(self._x.take(rows, axis=0)), self._y[rows]
+            yield as_observations(taken(self._x, rows)), self._y[rows]
 
 
 class ClassStream:
@@ -165,7 +170,7 @@ class ClassStream:
         return as_observations(self._train_x[row].copy())
 
     def observations(self, rows: np.ndarray) -> np.ndarray:
-        return as_observations(self._train_x.take(rows, axis=0))
+        return as_observations(taken(self._train_x, rows))
 
     def experiences(
         self, seed: int, *, start: int = 0, drawn: Counter[int] | None = None
@@ -174,7 +179,7 @@ class ClassStream:
         drawn = Counter() if drawn is None else drawn
         episode = self.shuffled(np.random.default_rng(seed))
         for index, rows in enumerate(episode[start:], start):
-            x, y = self._train_x.take(rows, axis=0), self.train_labels[rows]
+            x, y = subset(self._train_x, rows), self.train_labels[rows]
             rng = _generator(seed, _LATER_PASSES, index)
             yield ClassExperience(index, self.groups[index], x, y, rng, drawn)
 
@@ -184,7 +189,7 @@ class ClassStream:
         return self.test_samples(rows), self._test_labels[rows]
 
     def test_samples(self, rows: np.ndarray) -> np.ndarray:
-        return as_observations(self._test_x.take(rows, axis=0))
+        return as_observations(taken(self._test_x, rows))
 
     def ask(self, predict: Predict, seen: int) -> Answers:
         """What `predict` answers to the held-out samples of the first `seen` experiences."""
@@ -213,7 +218,7 @@ class ClassStream:
 
     @property
     def test_batch_size(self) -> int:
-        return max(1, min(TEST_BATCH_SAMPLES, TEST_BATCH_VALUES // self._test_x[0].size))
+        return max(1, min(TEST_BATCH_SAMPLES, TEST_BATCH_VALUES // math.prod(self._test_x.shape[1:])))
 
     def _first_experiences(self, keys: np.ndarray, count: int) -> np.ndarray:
         """For each class or domain, the experience that brings it, or the number of experiences if none."""
@@ -239,8 +244,9 @@ class ClassTask:
         if not isinstance(chosen, str) and (chosen is not None or not scenario):
             raise unknown_name("scenario", str(chosen), SCENARIOS)
         self.source, self.order, self.scenario = settings_from(settings, *self.declared(chosen or scenario))
-        by_domain = self.scenario.tested_by == "domain"
-        self.dataset: Dataset = self.source.load(data_set, default_backbone, device, by_domain)
+        by_domain = self.scenario.tested_by == "domain" and self.scenario.reads_domains
+        loaded = self.source.load(data_set, default_backbone, device, by_domain)
+        self.dataset: Dataset = self.scenario.prepared(loaded)
 
     @staticmethod
     def declared(scenario: Any) -> list[type[Settings]]:

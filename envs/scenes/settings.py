@@ -41,7 +41,7 @@ class SceneTask:
 
             self.source = sources[0]
             self.dataset = data = self.source.load(data_set, default_backbone, device)
-            train, test = data.train_x, data.test_x
+            train, test = np.asarray(data.train_x), np.asarray(data.test_x)
             if self.source.split == "validation":
                 train, test = (train[rows] for rows in validation_split(data))
             train, test = _project(train, test, self.shape.frame_size)

@@ -6,7 +6,7 @@ import random
 import sys
 import time
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -106,9 +106,9 @@ class Trial:
         self.global_seed = self.seed if stage is None else int(sequence.generate_state(1)[0])
         seed_globals(self.global_seed)
 
-    def weigh(self, holder: Any) -> Weighing:
+    def weigh(self, holder: Any, without: Iterable[object] = ()) -> Weighing:
         """Weigh the agent, or its state. The entry has the peak."""
-        weighing = Weighing(holder)
+        weighing = Weighing(holder, without)
         self.memory = max(self.memory, weighing.totals(), key=lambda parts: sum(parts.values()))
         for name, kind in weighing.unweighable.items():
             self.unrank(

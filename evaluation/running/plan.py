@@ -190,7 +190,8 @@ def _plan_agent(request: Request, environment: Environment) -> AgentPlan:
         reference=str(vars(cls).get("reference", "")),
     )
     plain = all(
-        isinstance(value, None | bool | int | float | str | list | Path) for value in settings.values()
+        isinstance(value, None | bool | int | float | str | list | tuple | dict | Path)
+        for value in settings.values()
     )
     is_built_in = bool(built_in) and plain and not any(map(names_code, settings.values()))
     return AgentPlan(

@@ -81,8 +81,8 @@ def evaluate(
     `seeds` is a count or a list. With `out`, the entry and weights are saved in that folder, and an
     interrupted run resumes. Finished runs there are reused for built-in agents, and with `reuse` for your
     own. `fresh` runs everything again. `jobs` seeds run at once, each with `threads` threads.
-    `on_experience` is called here after each test of a class environment, with a dict of the `seed`, the
-    `experience`, the `accuracy` on all that was seen, and the `accuracies` on each experience.
+    `on_experience` is called here after each test of a class environment, with a dict of the `run`, the
+    `seed`, the `experience`, the `accuracy` on all that was seen, and the `accuracies` on each experience.
     """
     folder = None if out is None else Path(out).expanduser()
     runner = Runner(Options(folder, jobs, scheduler, device, threads, fresh, reuse), progress, on_experience)
@@ -95,7 +95,9 @@ class Runner:
         self, options: Options, progress: bool = False, on_experience: OnExperience | None = None
     ) -> None:
         if on_experience and options.scheduler:
-            raise UserError("on_experience cannot follow seeds on a Dask cluster. Use jobs, or leave it out.")
+            raise UserError(
+                "on_experience and --tensorboard cannot follow seeds on a Dask cluster. Use jobs."
+            )
         self.options, self._on_experience = options, on_experience
         self.display = Display(quiet=not progress)
         self._opened = OpenProtocol()
@@ -163,7 +165,7 @@ class Runner:
 
     def _report(self, job: Job, fraction: float, status: str, stage: dict[str, Any] | None = None) -> None:
         if stage and self._on_experience and not job.replayed_stages:
-            self._on_experience({"seed": job.seed} | stage)
+            self._on_experience({"run": job.plan.title, "seed": job.seed} | stage)
         self.display.running(f"{job.plan.agent.label.name}, seed {job.seed}: {status}", fraction)
 
     def _resume(self, results: list[Result], options: Options) -> None:

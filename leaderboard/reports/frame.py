@@ -31,6 +31,7 @@ def load_entries(folder: str | os.PathLike[str] | None = None) -> pd.DataFrame:
 
     A metric has three columns: its mean, and the ends of its 95 % interval as `_low` and `_high`.
     Settings are the columns `agent.NAME` and `env.NAME`. A file that is refused gives a warning.
+    An agent's `summary()` gives the columns `summary.NAME`, as means over the seeds.
     An older version of an agent has a row too, with `superseded` true and no rank.
     """
     entries, problems = read_entries(PUBLISHED if folder is None else Path(folder).expanduser())
@@ -63,6 +64,8 @@ def _figures(row: Row) -> dict[str, object]:
     for name, metric in row.entry.estimates().items():
         low, high = metric.ci95 or (float("nan"), float("nan"))
         figures |= {name: metric.mean, f"{name}_low": low, f"{name}_high": high}
+    summaries = pd.DataFrame([run.summary for run in row.entry.runs], dtype=float)
+    figures |= summaries.mean().add_prefix("summary.").to_dict()
     if isinstance(row.entry.runs[0], SceneRun):
         figures["hit_max_interval"] = row.entry.hit_max_interval
     return figures

@@ -63,6 +63,17 @@ def class_run(build):
         yield np.mean(agent.act(x, None)[0] == y)
 
 
+def pixel_run(build):
+    """Four colours, in two experiences."""
+    rng = np.random.default_rng(0)
+    yield (agent := build(spaces.Box(0, 1, (3, 8, 8)), spaces.Discrete(4)))
+    for index in range(2):
+        y = 2 * index + np.arange(24) % 2
+        x = np.float32(0.8 * np.eye(4, 3)[y, :, None, None] + 0.2 * rng.random((24, 3, 8, 8)))
+        agent.learn(Experience(index, x, y))
+        yield np.mean(agent.act(x, None)[0] == y)
+
+
 def scene_run(build):
     """Two short rounds of the paper's stream, whose leak gives even `memoryless` something to learn."""
     stream = replace(open_stream(scenario="paper"), scenes=12)
@@ -98,6 +109,8 @@ def record(name, cls=None):
         write_connectome(folder)
         settings = {key: value for key, value in (SMALL | {"wiring": folder}).items() if key in defaults}
         run = {"classes": class_run, "scenes": scene_run}[BUILT_IN[name].task]
+        if BUILT_IN[name].needs_pixels:
+            run, settings = pixel_run, {"model": "test_vit", "pretrained": False, "head": "ncm", "epochs": 2}
         steps = run(lambda *both_spaces: cls(*both_spaces, seed=0, **settings))
         arrays = getattr(next(steps), "state_dict", None) or dict
         before = arrays()
@@ -155,13 +168,15 @@ def renew(path, records):
 
 
 def can_run(name):
+    if BUILT_IN[name].needs_pixels:
+        return find_spec("timm")
     return not name.startswith("avalanche-") or find_spec("avalanche")
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_results_move_only_with_the_version(name):
     if not can_run(name):
-        pytest.skip("Avalanche is not installed")
+        pytest.skip("its extra is not installed")
     if text := fault(name, json.loads(GOLDEN.read_text()).get(name), record(name)):
         pytest.fail(text)
 

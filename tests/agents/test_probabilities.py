@@ -15,7 +15,11 @@ from kenyon.envs.classes.stream import ClassExperience, open_stream
 from kenyon.evaluation.memory import Weighing
 
 # mb-connectome needs a connectome, and differs from mb-replay only in its wiring.
-NAMES = [name for name, agent in BUILT_IN.items() if agent.task == "classes" and name != "mb-connectome"]
+NAMES = [
+    name
+    for name, agent in BUILT_IN.items()
+    if agent.task == "classes" and not agent.needs_pixels and name != "mb-connectome"
+]
 SMALL = {"cells": 2048, "units": 400}
 
 

@@ -81,3 +81,22 @@ def returning(labels, rng):
 @pytest.fixture(scope="session")
 def returning_digits():
     return open_stream("digits", returning)
+
+
+@pytest.fixture(scope="session")
+def picture_arrays():
+    """Four classes of noisy 16 × 16 images, each of its own colour."""
+    rng, y = np.random.default_rng(0), np.arange(80) % 4
+    colours = 120 * np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0]])
+    train_x, test_x = np.uint8(colours[y, None, None] + rng.integers(130, size=(2, 80, 16, 16, 3)))
+    return {"train_x": train_x, "train_y": y, "test_x": test_x, "test_y": y}
+
+
+@pytest.fixture(scope="session")
+def picture_stream():
+    return lambda arrays: open_stream(data=arrays, backbone="pixels", experiences=2)
+
+
+@pytest.fixture(scope="session")
+def pictures(picture_arrays, picture_stream):
+    return picture_stream(picture_arrays)

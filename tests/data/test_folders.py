@@ -213,7 +213,7 @@ def test_pixels_need_no_writable_cache(image_folder, cache):
 
 @pytest.mark.parametrize(
     ("module", "limit"),
-    [(tree, "MAX_FILES"), (images_module, "MAX_PIXELS"), (images_module, "MAX_PIXEL_BYTES")],
+    [(tree, "MAX_FILES"), (images_module, "MAX_PIXELS")],
 )
 def test_limits(image_folder, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 10)

@@ -178,7 +178,9 @@ def test_every_view_shows_one_stream(name):
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
-@pytest.mark.parametrize("agent", [name for name, agent in BUILT_IN.items() if agent.task == "classes"])
+@pytest.mark.parametrize(
+    "agent", [name for name, agent in BUILT_IN.items() if agent.task == "classes" and not agent.needs_pixels]
+)
 def test_every_class_agent_runs_on_every_scenario(agent, name, request):
     if agent.startswith("avalanche"):
         pytest.importorskip("avalanche")

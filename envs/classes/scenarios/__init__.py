@@ -9,6 +9,7 @@ from kenyon.envs.classes.scenarios.base import Scenario, WithShots, checked_rows
 from kenyon.envs.classes.scenarios.blurry import Blurry
 from kenyon.envs.classes.scenarios.class_incremental import ClassIncremental
 from kenyon.envs.classes.scenarios.domains import DomainIncremental
+from kenyon.envs.classes.scenarios.permuted import Permuted
 
 __all__ = ["SCENARIOS", "ClassIncremental", "Scenario", "scenario_class"]
 
@@ -16,6 +17,7 @@ SCENARIOS: dict[str, type[Scenario]] = {
     "classes": ClassIncremental,
     "blurry": Blurry,
     "domains": DomainIncremental,
+    "permuted": Permuted,
 }
 
 

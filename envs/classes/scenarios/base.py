@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from kenyon.data.datasets import Dataset
 from kenyon.data.errors import UserError
 from kenyon.data.splits import rows_by
 from kenyon.envs.settings import Settings, setting
@@ -15,6 +16,11 @@ class Scenario(Settings):
 
     # A test sample belongs to the experience that first brought its class, or its domain.
     tested_by: ClassVar[Literal["class", "domain"]] = "class"
+    reads_domains: ClassVar = True  # whether those are the data's own, so that folders are DOMAIN/CLASS/
+
+    def prepared(self, dataset: Dataset) -> Dataset:
+        """The data to cut up, for a scenario that changes the samples themselves."""
+        return dataset
 
     def split(
         self, labels: np.ndarray, rng: np.random.Generator, domains: np.ndarray | None

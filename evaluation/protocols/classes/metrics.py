@@ -50,6 +50,13 @@ STREAM_METRICS = (
 )
 
 OPTIONAL_METRICS = (
+    MetricInfo(
+        name="frozen_bytes",
+        heading="Frozen",
+        meaning="Pretrained weights that never change, the backbone's or the agent's. They are not in Memory",
+        format="bytes",
+        lower_is_better=True,
+    ),
     _fraction(
         name="base_accuracy",
         heading="Base classes",

@@ -23,7 +23,8 @@ from kenyon.evaluation.measuring.conduct import (
     leans_on_batch,
 )
 from kenyon.evaluation.measuring.optional_methods import can_resume, weights_of
-from kenyon.evaluation.memory import Weighing
+from kenyon.evaluation.measuring.pretrained import PretrainedWeights
+from kenyon.evaluation.memory import Weighing, weigh
 from kenyon.evaluation.protocols.classes.breakdown import breakdown
 from kenyon.evaluation.protocols.classes.conformance import ClassConformance
 from kenyon.evaluation.protocols.classes.metrics import (
@@ -116,6 +117,9 @@ class ClassProtocol(Protocol):
     def run(self, trial: Trial) -> Outcome:
         stream = self.task.stream(trial.seed)
         agent = trial.make_agent(stream.observation_space, stream.action_space)
+        pretrained = PretrainedWeights(agent)
+        if pretrained.any and not self.task.order.pretraining:
+            trial.unrank("it has pretrained weights, which this environment does not allow.")
         progress: dict[str, Any] = {"matrix": [], "drawn": 0, "act_changed_it": False}
         if can_resume(agent) and (saved := trial.resume()):
             progress = saved[0]
@@ -131,10 +135,10 @@ class ClassProtocol(Protocol):
             if seen == 1:
                 weights_of(agent)  # a malformed state_dict is refused now, and not after the whole run
             # No name keeps the weighing, which would keep alive all that the agent held then.
-            watched = seen in (1, count)
-            before = trial.weigh(agent).snapshot(with_checksum=watched)
+            watched, frozen = seen in (1, count), pretrained.frozen()
+            before = trial.weigh(agent, frozen).snapshot(with_checksum=watched)
             answers = stream.ask(partial(stateless_answers, agent, choices=len(stream.class_names)), seen)
-            progress["act_changed_it"] |= watched and Weighing(agent).snapshot() != before
+            progress["act_changed_it"] |= watched and Weighing(agent, frozen).snapshot() != before
             trial.record(answers.actions)
             progress["matrix"].append(np.nan_to_num(stream.accuracies(answers, seen)).tolist())
             accuracy = float(np.mean(answers.actions == answers.labels)) if len(answers.rows) else None
@@ -151,7 +155,7 @@ class ClassProtocol(Protocol):
                 saved_at = trial.seconds
 
         if progress["act_changed_it"]:
-            trial.weigh(agent)  # what act built, such as an index, is memory too
+            trial.weigh(agent, pretrained.frozen())  # what act built, such as an index, is memory too
         with trial.off_the_clock():
             _check_conduct(agent, stream, trial, answers, progress["act_changed_it"])
         run = ClassRun.of(
@@ -166,6 +170,12 @@ class ClassProtocol(Protocol):
             details=breakdown(self.task, stream, answers),
         )
         metrics = run.matrix_metrics() | {"passes": progress["drawn"] / sum(stream.train_sizes)}
+        if frozen_bytes := self.dataset.backbone_bytes + sum(weigh(pretrained.frozen()).values()):
+            metrics["frozen_bytes"] = frozen_bytes
+        if (most := self.task.order.max_passes) and metrics["passes"] > most:
+            trial.unrank(
+                f"it made more than {most:g} pass(es) over the samples. Draw each of them less often."
+            )
         metrics |= {
             info.name: measure(answers.labels, answers.actions) for info, measure in self.answer_metrics
         }
