@@ -1,6 +1,10 @@
-"""`kenyon.Classifier` against scikit-learn's, on CIFAR-100's ResNet-18 features, and on images."""
+"""`kenyon.Classifier` against scikit-learn's, on CIFAR-100's ResNet-18 features, and on images.
+
+Run as a script, it prints the calibration errors.
+"""
 
 import copy
+import itertools
 import os
 import tempfile
 import warnings
@@ -20,6 +24,7 @@ from timing import Comparison, best_seconds
 from kenyon import Classifier
 from kenyon.data import DEFAULT_BACKBONE
 from kenyon.data.datasets import embed_to_file
+from kenyon.evaluation.protocols.classes.probabilities import calibration_error
 
 
 def measure() -> Iterator[Comparison]:
@@ -54,3 +59,21 @@ def measure() -> Iterator[Comparison]:
         )
         times = (best_seconds(job, repeat=1) for job in (partial(model.predict, paths), embed))
         yield Comparison("mb-plus predicts 500 JPG files of 500 × 375", "kenyon embed", *times)
+
+
+def print_calibration_errors() -> None:
+    """On the test set, after ten lessons of ten classes."""
+    data, rng = cifar_features("cifar100-resnet18.npz"), np.random.default_rng(0)
+    by_class = [rng.permutation(np.flatnonzero(data.train_y == label)) for label in range(100)]
+    for agent, each in itertools.product(("mb-plus", "slda", "ncm"), (500, 40, 5)):
+        model = Classifier(agent)
+        for start in range(0, 100, 10):
+            rows = rng.permutation(np.concatenate([own[:each] for own in by_class[start : start + 10]]))
+            model.partial_fit(data.train_x[rows], data.train_y[rows])
+        given = model.predict_proba(data.test_x)
+        error = calibration_error(given.max(1), given.argmax(1) == data.test_y)
+        print(f"{agent}, {each} samples a class: {error:.3f}")
+
+
+if __name__ == "__main__":
+    print_calibration_errors()

@@ -9,12 +9,12 @@ from scipy import stats
 
 import kenyon
 from kenyon.agents.registry import BUILT_IN
+from kenyon.analysis.reports.lookup import SuiteEntries, requests_of
 from kenyon.analysis.reports.standard import overall_score
-from kenyon.analysis.suites import named_suites, tables_and_figures
+from kenyon.analysis.suites import tables_and_figures
 from kenyon.cli import main
 from kenyon.data import datasets
 from kenyon.data.errors import DownloadError
-from kenyon.evaluation.suite import read_suite, run_name
 from kenyon.leaderboard import store
 
 STREAMS = ["Inc10", "Base50", "FewShot", "LongTail", "Blurry", "PACSDomains"]
@@ -67,19 +67,31 @@ def test_the_overall_score_is_the_mean_of_the_six_ranking_metrics(standard, tmp_
     assert "other data" in row["Notes"] and "only 2 of 5 seeds" in row["Notes"]
 
     # The whole suite's report, with these entries in every agent's place.
-    everyone = read_suite(named_suites()["standard"]).run[0].agent
+    runs = requests_of("standard")
     named = [
-        entry.model_copy(update={"suite_runs": [run_name("standard", entry.env.id, a, {}) for a in everyone]})
+        entry.model_copy(update={"suite_runs": [name for name in runs if runs[name].env == entry.env.id]})
         for entry in entries.values()
     ]
     parts = dict(tables_and_figures("standard", named))
     assert parts.keys() == {"overall", *STREAMS} and parts["overall"]["Overall"][0] == row["Overall"]
+    with pytest.raises(kenyon.UserError, match="lacks"):
+        tables_and_figures("standard", named[:1])
+    assert len(dict(tables_and_figures("standard", named[:2], in_part=True))) == 3
 
 
-def test_it_has_every_class_agent_that_needs_nothing_extra():
-    agents = {name for name, agent in BUILT_IN.items() if agent.task == "classes"} - {"mb-connectome"}
-    (run,) = read_suite(named_suites()["standard"]).run
-    assert set(run.agent) == {name for name in agents if not name.startswith("avalanche-")}
+def test_every_agent_for_features_runs_each_stream_once_with_its_best_candidate():
+    tuning = SuiteEntries("standard-tuning", store.read_entries(store.PUBLISHED / "validation")[0]).runs
+    best = {}
+    for request, entry in sorted(tuning, key=lambda run: run[1].score.mean):
+        if "experiences" not in request.env_params:
+            best[request.agent] = {k: v for k, v in entry.agent.changed.items() if k != "wiring"}
+    requests = [*requests_of("standard").values(), *requests_of("standard-extras").values()]
+    agents = [name for name, agent in BUILT_IN.items() if agent.task == "classes" and not agent.needs_pixels]
+    assert sorted(request.agent for request in requests) == sorted(agents * len(STREAMS))
+    assert set(agents) - best.keys() == {"ranpac", "fly-cl", "randumb"}  # which choose their own ridge
+    for request in requests:
+        given = {name: value for name, value in request.agent_params.items() if name != "ridge_every"}
+        assert given == best.get(request.agent, {}), request.suite_run
 
 
 def test_streams_on_one_test_set_do_not_narrow_the_interval():

@@ -138,9 +138,9 @@ def test_a_chosen_interpolation_replaces_the_backbones_own(image_folder, loads, 
         options = {"backbone": backbone, "device": "cpu", "interpolation": interpolation}
         return embed_to_file(image_folder, tmp_path / "out.npz", **options)
 
-    own, bicubic, bilinear = map(made, (None, "bicubic", "bilinear"))
+    bicubic, bilinear, own = map(made, ("bicubic", "bilinear", None))
     assert own.fingerprint == bicubic.fingerprint != bilinear.fingerprint
-    assert not np.allclose(own.train_x, bilinear.train_x)
+    assert not np.allclose(bicubic.train_x, bilinear.train_x)
     for mistake in (["nearest"], ["bilinear", "facebook/dinov2-small"]):
         with pytest.raises(UserError, match="bilinear or bicubic"):
             made(*mistake)

@@ -129,7 +129,7 @@ def test_an_entry_has_the_revision_from_the_hub_the_cache_or_a_file(text_model, 
 def test_features_cached_without_a_revision_still_load(text_model, cache, tmp_path):
     backbone = f"local-dir:{text_model[1]}"
     first = load_dataset(TEXTS, backbone=backbone)
-    shutil.rmtree(cache / "revisions")
+    shutil.rmtree(cache / "weights")
     embed_to_file(TEXTS, tmp_path / "a.npz", backbone=backbone, device="cpu")
     again = load_dataset(tmp_path / "a.npz")
     assert (again.fingerprint, again.revision) == (first.fingerprint, None)

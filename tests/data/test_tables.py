@@ -34,7 +34,7 @@ def as_arrays(frame):
 
 def assert_same(data, expected):
     for name in ("fingerprint", "classes", "domains", "train_x", "test_x", "test_y", "train_group"):
-        np.testing.assert_equal(getattr(data, name), getattr(expected, name), name)
+        np.testing.assert_array_equal(getattr(data, name), getattr(expected, name), name)
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -208,6 +208,8 @@ PINNED = {
     "kenyon/CIFAR100FewShot-v0": "930ce61250830257",
     "kenyon/CIFAR100Inc10-v0": "08cd74a35bde6f26",
     "kenyon/CIFAR100LongTail-v0": "e50950950f43cf8d",
+    "kenyon/CIFAR100Online-v0": "af976771b08cbde5",
+    "kenyon/PermutedMNIST-v0": "2970a30c8cd47ff8",
     "kenyon/CUB200-v0": "08cd74a35bde6f26",
     "kenyon/ImageNetR-v0": "08cd74a35bde6f26",
     "kenyon/PACSDomains-v0": "e0e13ff080a83f84",

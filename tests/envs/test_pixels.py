@@ -103,14 +103,15 @@ def test_validation_holds_a_sample_out_under_all_its_permutations(data):
     assert len(set(stream.test_sizes)) == 1 and len(held_out) > 10 and not trained & held_out
 
 
-def test_ewc_forgets_less_than_fine_tuning_on_permuted_digits():
-    def final(agent, **settings):
-        stream, shared = {"scenario": "permuted", "experiences": 6}, {"model": "mlp", "hidden_units": 64}
-        return kenyon.evaluate(
-            "SplitDigits-v0", agent, 1, shared | {"learning_rate": 0.1, "epochs": 10} | settings, stream
-        ).score.mean
+def test_ewc_keeps_the_first_permutation_better_than_fine_tuning():
+    def first_at_the_end(agent, **settings):
+        settings |= {"model": "mlp", "hidden_units": 32, "learning_rate": 0.1, "epochs": 4}
+        entry = kenyon.evaluate(
+            "SplitDigits-v0", agent, 1, settings, {"scenario": "permuted", "experiences": 5}
+        )
+        return entry.runs[0].accuracy_matrix[-1][0]
 
-    assert final("ewc", strength=30) > final("finetune") + 0.05
+    assert first_at_the_end("ewc", strength=3) > first_at_the_end("finetune") + 0.1
 
 
 def test_mnist_is_recognised(real_data):
