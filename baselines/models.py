@@ -26,7 +26,8 @@ MAX_FACTOR = 10**12
 class TrainedModel(ScoringAgent):
     model: str = setting(LINEAR, "linear, mlp, slim-resnet18, a model of timm, or file.py:function")
     pretrained: bool = setting(False, "Start a model of timm from its pretrained weights")
-    hidden_units: int = setting(512, "Of the one hidden layer of mlp", ge=1, le=2**16)
+    hidden_units: int = setting(512, "Of each hidden layer of mlp", ge=1, le=2**16)
+    hidden_layers: int = setting(1, "Of mlp", ge=1, le=100)
     optimizer: str = setting("sgd", "The name of a class in torch.optim, in any letter case")
     optimizer_settings: dict[str, Any] | None = setting(None, 'Its other arguments, as {"momentum":0.9}')
     learning_rate: float = setting(0.01, "The optimizer's rate", gt=0, le=MAX_FACTOR)
@@ -54,8 +55,8 @@ class TrainedModel(ScoringAgent):
             return self.untrained_network().to(self.device)
 
     def untrained_network(self) -> nn.Module:
-        shape = self.observation_space.shape
-        return network_named(self.model, shape, self.classes, self.hidden_units, self.pretrained)
+        shape, hidden = self.observation_space.shape, (self.hidden_units,) * self.hidden_layers
+        return network_named(self.model, shape, self.classes, hidden, self.pretrained)
 
     def optimizer_of(self, parameters: Iterable[torch.Tensor]) -> torch.optim.Optimizer:
         settings = self.optimizer_settings or {}

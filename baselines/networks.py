@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
+from types import MethodType
 from typing import Any
 
 import torch
@@ -15,15 +17,17 @@ LINEAR, MLP, SLIM_RESNET = "linear", "mlp", "slim-resnet18"
 Shape = tuple[int, ...]
 
 
-def network_named(model: str, shape: Shape, classes: int, hidden_units: int, pretrained: bool) -> nn.Module:
+def network_named(model: str, shape: Shape, classes: int, hidden: Shape, pretrained: bool) -> nn.Module:
+    """`hidden` holds the widths of the hidden layers of mlp."""
     is_users = ":" in model and not model.startswith(("hf-hub:", "local-dir:"))
     if pretrained and (is_users or model in (LINEAR, MLP, SLIM_RESNET)):
         raise UserError(f"{model} has no pretrained weights. Name a model of timm, or leave pretrained out.")
     if model == LINEAR:
         return linear_head(shape, classes)
     if model == MLP:
-        hidden = _Linear(math.prod(shape), hidden_units)
-        return nn.Sequential(nn.Flatten(), hidden, nn.ReLU(), _Linear(hidden_units, classes))
+        widths = pairwise((math.prod(shape), *hidden))
+        layers = [layer for pair in widths for layer in (_Linear(*pair), nn.ReLU())]
+        return nn.Sequential(nn.Flatten(), *layers, _Linear(hidden[-1], classes))
     if is_users:
         make: Any = load_object(model)
         needs = (
@@ -75,6 +79,16 @@ def timm_network(name: str, shape: Shape, classes: int, pretrained: bool) -> nn.
     return nn.Sequential(Normalised(mean, deviation), network)
 
 
+def compute_in_bfloat16(network: nn.Module) -> None:
+    """Its weights and its output stay in float32."""
+    network.forward = MethodType(_forward_in_bfloat16, network)  # unlike a closure, it follows a deep copy
+
+
+def _forward_in_bfloat16(network: nn.Module, x: Tensor) -> Tensor:
+    with torch.autocast(x.device.type, torch.bfloat16):
+        return type(network).forward(network, x).float()
+
+
 class Normalised(nn.Module):
     mean: Tensor
     deviation: Tensor
@@ -92,7 +106,7 @@ class _Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         # On a test batch oneDNN repays its conversions: on AMD chips it is twice as fast as torch's BLAS.
         large = len(input) >= 128 and input.is_cpu and not torch.is_grad_enabled()
-        if large and torch.backends.mkldnn.is_available():
+        if large and torch.backends.mkldnn.is_available() and not torch.is_autocast_enabled("cpu"):
             return super().forward(input.to_mkldnn()).to_dense()
         return super().forward(input)
 

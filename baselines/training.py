@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from kenyon.agents.scaling import Batch
 from kenyon.baselines.augmentation import Augmentation, Transforms
 from kenyon.baselines.gradient.buffers import Buffer
 from kenyon.baselines.models import TrainedModel, check_finite
+from kenyon.baselines.networks import compute_in_bfloat16
 from kenyon.baselines.optimizers import SCHEDULES, Schedule
 from kenyon.envs import UserError
 from kenyon.envs.classes.stream import ClassExperience
@@ -32,6 +33,7 @@ class GradientAgent(TrainedModel):
 
     schedule: Schedule = setting("constant", "The rate within each experience: constant, linear or cosine")
     augment: Transforms | None = setting(None, "torchvision's transforms: names, or each name's arguments")
+    precision: Literal["float32", "bfloat16"] = setting("float32", "Of the network's sums, not its weights")
 
     def __post_init__(self) -> None:
         for name in ("error", "gradient"):
@@ -43,6 +45,8 @@ class GradientAgent(TrainedModel):
                 )
         super().__post_init__()
         self.network = self.new_network()
+        if self.precision == "bfloat16":
+            compute_in_bfloat16(self.network)
         self.augmentation = Augmentation(self.augment, self.observation_space.shape) if self.augment else None
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:

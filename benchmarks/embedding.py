@@ -54,7 +54,8 @@ def ours(root: Path, backbone: str) -> torch.Tensor:
 
 def at_the_limit(images: int) -> float:
     """Seconds for as many multiplications as ViT-B/16 makes, all in one large matrix product."""
-    matrix = torch.randn(3072, 3072, dtype=torch.bfloat16 if _has_bfloat16() else torch.float32)
+    dtype = torch.bfloat16 if _has_bfloat16(torch.device("cpu")) else torch.float32
+    matrix = torch.randn(3072, 3072, dtype=dtype)
     return best_seconds(lambda: matrix @ matrix, repeat=5) * images * VIT_MULTIPLICATIONS / len(matrix) ** 3
 
 

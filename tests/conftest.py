@@ -11,6 +11,13 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def cuda():
+    if not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("there is no GPU")
+    return "cuda"
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if "KENYON_TEST_DATA" not in os.environ:

@@ -16,7 +16,7 @@ from kenyon.agents.scoring import ScoringAgent
 from kenyon.baselines.augmentation import Transforms
 from kenyon.baselines.gradient.losses import cross_entropy_among
 from kenyon.baselines.models import MAX_COUNT
-from kenyon.baselines.networks import timm_network
+from kenyon.baselines.networks import compute_in_bfloat16, timm_network
 from kenyon.baselines.optimizers import Schedule
 from kenyon.baselines.training import GradientAgent
 from kenyon.envs import UserError
@@ -25,7 +25,7 @@ from kenyon.envs.classes.stream import ClassExperience
 from kenyon.envs.settings import setting
 
 SCALE, DROPOUT = 0.1, 0.1  # of an adapter's output, and of its units
-_BATCH = 16  # images embedded at once
+CPU_BATCH, GPU_BATCH = 16, 128  # images embedded at once
 
 
 class Adapter(GradientAgent):
@@ -48,6 +48,9 @@ class Adapter(GradientAgent):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.precision == "bfloat16":
+            compute_in_bfloat16(self.adapted.backbone)
+        self.embedded_at_once = CPU_BATCH if self.device == "cpu" else GPU_BATCH
         if self.optimizer.lower() == "sgd":
             self.optimizer_settings = {"momentum": 0.9} | (self.optimizer_settings or {})
         if not issubclass(cls := load_agent(self.head), ScoringAgent):
@@ -76,14 +79,14 @@ class Adapter(GradientAgent):
     def learn(self, experience: ClassExperience) -> None:
         if experience.index == 0 and self.epochs:
             super().learn(experience)
-        embedded = [(self.features(x), y) for x, y in experience.batches(_BATCH)]
+        embedded = [(self.features(x), y) for x, y in experience.batches(self.embedded_at_once)]
         x, y = map(np.concatenate, zip(*embedded, strict=True))
         rng = np.random.default_rng([self.seed, experience.index])
         self.learner.learn(ClassExperience(experience.index, experience.classes, x, y, rng, Counter()))
 
     @torch.no_grad()
     def features(self, images: np.ndarray) -> np.ndarray:
-        batches = self.tensor(images).split(_BATCH)
+        batches = self.tensor(images).split(self.embedded_at_once)
         return torch.cat([self.adapted.eval().features(batch) for batch in batches]).numpy(force=True)
 
     def class_scores(self, observations: np.ndarray) -> np.ndarray:

@@ -91,7 +91,7 @@ class ICaRL(GradientAgent):
         seen: list[Tensor] = []
         with self._last_layer().register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
             self.network.eval()(self.tensor(x))
-        return normalize(seen[-1])
+        return normalize(seen[-1].float())
 
     def _features_of(self, rows: np.ndarray) -> Tensor:
         chunks = np.split(rows, range(CHUNK, len(rows), CHUNK))

@@ -107,7 +107,7 @@ class Backbone:
         self._adopt_if_alike(lambda: _folded(self.network, batch[:1]), batch, expected, FOLDED_COSINE)
         if getattr(network, "global_pool", None) == "token":
             self._adopt_if_alike(lambda: _ending_on_class_token(self.network), batch, expected, FOLDED_COSINE)
-        if self.device.type == "cpu" and _has_bfloat16():
+        if _has_bfloat16(self.device):
             self._adopt_if_alike(lambda: _in_bfloat16(self.network), batch, expected, BFLOAT16_COSINE)
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
@@ -176,15 +176,17 @@ def _features(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
     return output.flatten(1, -2).mean(1)
 
 
-def _has_bfloat16() -> bool:
+def _has_bfloat16(device: torch.device) -> bool:
     # Without the instructions bfloat16 is emulated, and slower than float32.
-    return torch.cpu._is_avx512_bf16_supported()
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def _in_bfloat16(network: nn.Module) -> nn.Module:
     network = copy.deepcopy(network).bfloat16()
     for module in network.modules():
-        if getattr(module, "fused_attn", False):
+        if getattr(module, "fused_attn", False) and next(module.parameters()).is_cpu:
             vars(module)["fused_attn"] = False  # the fused kernel is slower on a CPU in bfloat16
     return network
 

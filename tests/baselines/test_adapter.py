@@ -63,6 +63,16 @@ def test_it_resumes_from_weights_that_leave_the_backbone_out(head, settings, tin
     assert not any("backbone" in name for name in saved)
 
 
+def test_what_a_gpu_learned_in_bfloat16_resumes_on_a_cpu(tiny, cuda, pictures, taught, build):
+    settings = {"model": tiny[0], "head": "ncm", "epochs": 1}
+    agent = taught("adapter", pictures, device=cuda, precision="bfloat16", **settings)
+    (on_cpu := build("adapter", pictures, **settings)).load_state_dict(agent.state_dict())
+    x = pictures.test_set(1)[0]
+    assert (
+        0 < np.linalg.norm(on_cpu.features(x) - agent.features(x)) < 0.05 * np.linalg.norm(agent.features(x))
+    )
+
+
 def test_frozen_weights_weigh_alike_in_an_agent_and_in_an_environment(tiny, picture_arrays):
     def run(agent, settings, backbone):
         stream = {"data": picture_arrays, "backbone": backbone, "experiences": 2}

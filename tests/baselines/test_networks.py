@@ -1,5 +1,7 @@
 """Networks on pixels: the named models, augmentation and buffers of bytes."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -97,8 +99,10 @@ def test_augmenting_is_training_on_the_changed_images(name, picture_arrays, pict
         torch.testing.assert_close(ours, expected, atol=1e-6, rtol=1e-3)
 
 
-def test_the_fisher_of_an_mlp_is_that_of_single_samples(digits, build):
-    agent = build("ewc", model="mlp", hidden_units=8)
+@pytest.mark.parametrize("layers", [1, 3])
+def test_the_fisher_of_an_mlp_is_that_of_single_samples(layers, digits, build):
+    agent = build("ewc", model="mlp", hidden_units=8, hidden_layers=layers)
+    assert [len(weights) for weights in agent.parameters()[::2]] == [8] * layers + [10]
     x, y = map(torch.tensor, digits.test_set(0))
     singly = [
         torch.autograd.grad(cross_entropy(agent.network(a[None]), b[None]), agent.parameters())
@@ -108,16 +112,30 @@ def test_the_fisher_of_an_mlp_is_that_of_single_samples(digits, build):
     torch.testing.assert_close(agent.squared_gradients(x, y), expected)
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-@pytest.mark.parametrize("name", ["der", "ewc", "icarl"])
-def test_a_run_is_alike_on_every_device(name, device, picture_arrays):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("there is no GPU")
+@pytest.mark.parametrize("name", ["der", "icarl", "lwf", "si"])
+def test_bfloat16_rounds_the_sums_and_learns_the_same(name, pictures, taught):
+    settings = {"model": "mlp", "hidden_units": 16, "learning_rate": 0.003}  # large steps amplify rounding
+    exact, rounded = (taught(name, pictures, precision=p, **settings) for p in ("float32", "bfloat16"))
+    x = np.resize(pictures.test_set(0)[0], (200, *pictures.observation_space.shape))
+    error = np.linalg.norm(rounded.class_scores(x) - exact.class_scores(x))
+    assert 0 < error < 0.1 * np.linalg.norm(exact.class_scores(x))
+    assert {weights.dtype for weights in rounded.parameters()} == {torch.float32}
+
+
+def test_a_teacher_in_bfloat16_has_weights_of_its_own(digits, build):
+    network, x = build("lwf", model="mlp", precision="bfloat16").network, torch.rand(2, 64)
+    teacher, before = copy.deepcopy(network), network(x)
+    torch.nn.init.zeros_(network[1].weight)
+    assert teacher(x).equal(before) and not network(x).equal(before)
+
+
+@pytest.mark.parametrize("name", ["agem", "der", "er-ace", "ewc", "gdumb", "icarl", "lwf", "replay", "si"])
+def test_a_run_is_alike_on_a_gpu(name, cuda, picture_arrays):
     settings = {"model": "mlp", "hidden_units": 16, "epochs": 3, "augment": "RandomHorizontalFlip"}
     stream = {"data": picture_arrays, "backbone": "pixels", "experiences": 2}
     here, there = (
-        kenyon.evaluate("ClassIncremental-v0", name, 1, settings, stream, device=d) for d in ("cpu", device)
+        kenyon.evaluate("ClassIncremental-v0", name, 1, settings, stream, device=d) for d in ("cpu", cuda)
     )
     assert there.metrics["memory_bytes"].mean == pytest.approx(here.metrics["memory_bytes"].mean, rel=0.01)
-    assert there.score.mean == pytest.approx(here.score.mean, abs=0 if device == "cpu" else 0.15)
-    assert there.unranked is None and there.provenance.device == device
+    assert there.score.mean == pytest.approx(here.score.mean, abs=0.15)
+    assert there.unranked is None and there.provenance.device == cuda

@@ -61,7 +61,7 @@ def loads(monkeypatch):
     """Stands an untrained network in for the hub, and lists the names asked for."""
     names = []
     monkeypatch.setattr(backbone_module, "pretrained", lambda name: names.append(name) or untrained())
-    monkeypatch.setattr(backbone_module, "_has_bfloat16", lambda: False)
+    monkeypatch.setattr(backbone_module, "_has_bfloat16", lambda device: False)
     return names
 
 
@@ -70,12 +70,20 @@ def loads(monkeypatch):
     "name", ["test_resnet", "test_efficientnet", "test_nfnet", "test_convnext", "test_vit"]
 )
 def test_the_fast_network_agrees_with_the_plain_one(name, bfloat16, images, monkeypatch):
-    monkeypatch.setattr(backbone_module, "_has_bfloat16", lambda: bfloat16)
+    monkeypatch.setattr(backbone_module, "_has_bfloat16", lambda device: bfloat16)
     network, x = untrained(name), images["test_x"]
     expected = plain_features(copy.deepcopy(network), x)
     backbone = Backbone(network, images["train_x"][:2])
     assert error(backbone(x), expected) < (0.05 if bfloat16 else 0.01)
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in backbone.network.modules())
+
+
+@pytest.mark.parametrize("name", ["test_resnet", "test_vit"])
+def test_a_gpu_gives_the_same_features(name, cuda, images):
+    network, x = untrained(name), images["test_x"]
+    expected = plain_features(copy.deepcopy(network), x)
+    backbone = Backbone(network, images["train_x"][:2], cuda)
+    assert error(backbone(x), expected) < 0.05 and next(backbone.network.parameters()).is_cuda
 
 
 def test_a_fold_that_changes_the_features_is_dropped(images):
@@ -113,7 +121,7 @@ def test_each_recipe_is_embedded_once_in_any_form(image_folder, images, npz, loa
 @pytest.mark.parametrize("interpolation", ["bicubic", "lanczos", "bilinear"])
 @pytest.mark.parametrize("side", [16, 100])
 def test_images_are_resized_as_timm_resizes_them(interpolation, side, monkeypatch):
-    monkeypatch.setattr(backbone_module, "_has_bfloat16", lambda: False)
+    monkeypatch.setattr(backbone_module, "_has_bfloat16", lambda device: False)
     network = untrained()
     network.pretrained_cfg |= {"interpolation": interpolation, "crop_pct": 1.0}
     x = np.random.default_rng(0).integers(256, size=(2, side, side, 3), dtype=np.uint8)

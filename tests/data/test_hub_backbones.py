@@ -35,7 +35,7 @@ TEXTS = pd.DataFrame(
 
 @pytest.fixture(autouse=True)
 def float32(monkeypatch):
-    monkeypatch.setattr(network, "_has_bfloat16", lambda: False)
+    monkeypatch.setattr(network, "_has_bfloat16", lambda device: False)
 
 
 def saved(folder, architecture, **config):
