@@ -8,6 +8,7 @@ from typing import Any
 
 # Named by string, so that listing the suites loads no plotting library.
 _REPORTS = {
+    "adapter": "runs:report",
     "classes": "classes:report",
     "classes-tuning": "tuning:report",
     "connectome-agent": "connectome_agent:report",
@@ -15,6 +16,9 @@ _REPORTS = {
     "mb-plus-mobilenet": "mb_plus:mobilenet_report",
     "mushroom-paper": "mushroom_paper:report",
     "mushroom-tuning": "tuning:report",
+    "online": "runs:report",
+    "permuted": "runs:report",
+    "permuted-tuning": "tuning:report",
     "plasticity-claims": "plasticity_claims:report",
     "plasticity-paper": "plasticity_paper:report",
     "scenes": "scenes:report",

@@ -8,6 +8,7 @@ import numpy as np
 
 from kenyon.agents.scoring import CLEAR_LEAD
 from kenyon.baselines.analytic import regression
+from kenyon.baselines.analytic.algebra import algebra_on, diagonal_places, packed_size
 from kenyon.baselines.analytic.closed_form import CHUNK, MAX_MATRIX_SIDE, ClosedForm, Features, one_hot
 from kenyon.envs import UserError
 from kenyon.envs.classes.stream import ClassExperience
@@ -35,6 +36,7 @@ class Expansion(ClosedForm):
     )
     by_class: ClassVar[tuple[str, ...]] = ("class_sums", "readout")
 
+    device: str = "cpu"
     features: Features = "centred"
     units: int = setting(10_000, "Random units", ge=1, le=MAX_MATRIX_SIDE)
     ridge: float | None = setting(None, "The ridge. None: the method chooses it", gt=0, le=MAX_RIDGE)
@@ -42,6 +44,7 @@ class Expansion(ClosedForm):
     def __post_init__(self) -> None:
         self.refuse_too_many_features()
         super().__post_init__()
+        self.algebra = algebra_on(self.device)
         self.projection = self.new_projection(np.random.default_rng(self.seed))
         self.class_sums = np.zeros((self.classes, self.units), np.float32)
         self.readout = np.zeros_like(self.class_sums)
@@ -51,7 +54,7 @@ class Expansion(ClosedForm):
     def _allocate(self, samples: int, with_gram: bool) -> None:
         self.x = np.zeros((samples, self.inputs), np.float32)
         self.y = np.zeros(samples, np.int64)
-        self.gram = np.zeros(regression.packed_size(self.units) if with_gram else 0, np.float32)
+        self.gram = np.zeros(packed_size(self.units) if with_gram else 0, np.float32)
 
     def new_projection(self, rng: np.random.Generator) -> np.ndarray:
         """The units' weights: float32 (inputs, units)."""
@@ -59,7 +62,7 @@ class Expansion(ClosedForm):
 
     def expand(self, x: np.ndarray) -> np.ndarray:
         """The units' responses (n, units) to prepared samples."""
-        hidden = x @ self.projection
+        hidden = self.algebra.product(x, self.projection)
         return np.maximum(hidden, 0, out=hidden)
 
     def inspect(self, hidden: np.ndarray, y: np.ndarray) -> None:
@@ -77,7 +80,7 @@ class Expansion(ClosedForm):
         if not self.gram.size and len(self.y) + len(y) > self.units // 2:
             self._start_gram()
         if self.gram.size:
-            regression.add_to_gram(self.gram, hidden)
+            self.algebra.add_to_gram(self.gram, hidden)
         else:
             self.x, self.y = np.concatenate([self.x, x]), np.concatenate([self.y, y])
 
@@ -91,11 +94,13 @@ class Expansion(ClosedForm):
     def solution(self, ridge: float) -> np.ndarray:
         """The readout (classes, units). Raises LinAlgError if the ridge is too small."""
         if self.gram.size:
-            return regression.primal_solution(self.gram, self.class_sums, 0 if self.ridge else ridge)
-        return regression.dual_solution(self.expand(self.x), self.y, self.classes, ridge)
+            return regression.primal_solution(
+                self.gram, self.class_sums, 0 if self.ridge else ridge, self.algebra
+            )
+        return regression.dual_solution(self.expand(self.x), self.y, self.classes, ridge, self.algebra)
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        return self.expand(x) @ self.readout.T
+        return self.algebra.product(self.expand(x), self.readout.T)
 
     def score_temperature(self, scores: np.ndarray) -> float:
         return 1 / CLEAR_LEAD  # the targets are 1 and 0
@@ -110,9 +115,9 @@ class Expansion(ClosedForm):
     def _start_gram(self) -> None:
         kept = self.x
         self._allocate(samples=0, with_gram=True)
-        regression.add_to_diagonal(self.gram, self.units, self.ridge or 0)  # a fixed ridge is part of it
+        self.gram[diagonal_places(self.units)] = self.ridge or 0  # a fixed ridge is part of it
         for start in range(0, len(kept), CHUNK):
-            regression.add_to_gram(self.gram, self.expand(kept[start : start + CHUNK]))
+            self.algebra.add_to_gram(self.gram, self.expand(kept[start : start + CHUNK]))
 
 
 class RidgeSearch(Expansion):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from kenyon.baselines.analytic import regression
+from kenyon.baselines.analytic.algebra import CPU, packed_size
 from kenyon.baselines.analytic.closed_form import Features
 from kenyon.baselines.analytic.ncm import NCM
 from kenyon.envs import UserError
@@ -28,7 +28,7 @@ class FeCAM(NCM):
     def __post_init__(self) -> None:
         self._require_room(self.classes)
         super().__post_init__()
-        shape = self.classes, regression.packed_size(self.inputs)
+        shape = self.classes, packed_size(self.inputs)
         self.scatters, self.factors = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
 
     def grow(self, classes: int) -> None:
@@ -38,7 +38,7 @@ class FeCAM(NCM):
     def update(self, x: np.ndarray, y: np.ndarray) -> None:
         deviations, labels = self.update_means(x, y)
         for label in np.unique(y):
-            regression.add_to_gram(self.scatters[label], deviations[labels == label])
+            CPU.add_to_gram(self.scatters[label], deviations[labels == label])
 
     def learn(self, experience: ClassExperience) -> None:
         before = self.counts.copy()
@@ -59,7 +59,7 @@ class FeCAM(NCM):
         return scores
 
     def _require_room(self, classes: int) -> None:
-        if (needed := 8 * classes * regression.packed_size(self.inputs) + 8 * self.inputs**2) > MAX_BYTES:
+        if (needed := 8 * classes * packed_size(self.inputs) + 8 * self.inputs**2) > MAX_BYTES:
             raise UserError(
                 f"With {self.inputs:,} features and {classes:,} classes, FeCAM would need "
                 f"{needed / 2**30:,.1f} GiB, and its limit is 2 GiB. Use fewer features, or mb-plus."

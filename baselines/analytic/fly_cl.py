@@ -25,10 +25,11 @@ class FlyCL(RidgeSearch):
         return rng.permuted(weights, axis=0, out=weights)
 
     def expand(self, x: np.ndarray) -> np.ndarray:
-        hidden, losers = x @ self.projection, self.units - max(1, int(self.sparsity * self.units))
+        hidden = self.algebra.product(x, self.projection)
+        losers = self.units - max(1, int(self.sparsity * self.units))
         for responses in hidden:  # a row at a time stays in the cache, and needs no second matrix
             responses *= responses >= np.partition(responses, losers)[losers]
         return hidden
 
     def best_ridge(self, hidden: np.ndarray, y: np.ndarray) -> float:
-        return regression.ridge_by_cross_validation(hidden, y, self.ridges)
+        return regression.ridge_by_cross_validation(hidden, y, self.ridges, self.algebra)

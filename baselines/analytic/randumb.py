@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import scipy.linalg
 
-from kenyon.baselines.analytic import regression
+from kenyon.baselines.analytic.algebra import diagonal_places
 from kenyon.baselines.analytic.expansion import Expansion
 from kenyon.baselines.analytic.ncm import temperature_of_means
 from kenyon.envs.settings import setting
@@ -31,7 +31,7 @@ class RanDumb(Expansion):
         return super().new_projection(rng) * (2 * self.gamma / squared_length) ** 0.5
 
     def expand(self, x: np.ndarray) -> np.ndarray:
-        hidden = x @ self.projection
+        hidden = self.algebra.product(x, self.projection)
         hidden += self.phases
         return np.cos(hidden, out=hidden)
 
@@ -63,7 +63,7 @@ class RanDumb(Expansion):
     def nearness(self, hidden: np.ndarray) -> np.ndarray:
         """−½ the squared Mahalanobis distance to each mean, up to a constant."""
         halfway = np.where(self.counts > 0, np.vecdot(self.readout, self.means) / 2, np.inf)
-        return hidden @ self.readout.T - halfway
+        return self.algebra.product(hidden, self.readout.T) - halfway
 
     def score_temperature(self, scores: np.ndarray) -> float:
         return temperature_of_means(self.nearness, self.means, self.counts)
@@ -78,11 +78,11 @@ class RanDumb(Expansion):
             deviations, means = self.expand(self.x), self.means
             for row, label in zip(deviations, self.y, strict=True):
                 row -= means[label]
-            kernel = deviations @ deviations.T  # it has the scatter's eigenvalues
+            kernel = self.algebra.product(deviations, deviations.T)  # it has the scatter's eigenvalues
             return kernel.trace(dtype=np.float64), _sum_of_squares(kernel.ravel())
         scatter = self.gram.copy()
-        regression.add_to_gram(scatter, np.sqrt(self.counts, dtype=np.float32)[:, None] * self.means, -1)
-        diagonal = scatter[regression.diagonal_places(self.units)]
+        self.algebra.add_to_gram(scatter, np.sqrt(self.counts, dtype=np.float32)[:, None] * self.means, -1)
+        diagonal = scatter[diagonal_places(self.units)]
         return diagonal.sum(dtype=np.float64), 2 * _sum_of_squares(scatter) - _sum_of_squares(diagonal)
 
 

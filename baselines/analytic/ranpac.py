@@ -20,7 +20,7 @@ class RanPAC(RidgeSearch):
     features: Features = "unit"
 
     def best_ridge(self, hidden: np.ndarray, y: np.ndarray) -> float:
-        return regression.ridge_by_holding_out(hidden, y, self.ridges)
+        return regression.ridge_by_holding_out(hidden, y, self.ridges, self.algebra)
 
     def before_loading(self, saved: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         saved = super().before_loading(saved)

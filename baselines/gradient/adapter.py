@@ -10,7 +10,7 @@ from gymnasium.spaces import Box
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, normalize
 
-from kenyon.agents.interface import checked_settings
+from kenyon.agents.interface import build_agent, checked_settings
 from kenyon.agents.registry import load_agent
 from kenyon.agents.scoring import ScoringAgent
 from kenyon.baselines.augmentation import Transforms
@@ -57,7 +57,9 @@ class Adapter(GradientAgent):
             raise UserError(f"{self.head} cannot be a head. Choose mb-plus, or a closed-form agent.")
         settings = checked_settings(cls, self.head_settings or {})
         features = Box(-np.inf, np.inf, (self.adapted.width,), np.float32)
-        self.learner: Any = cls(features, self.action_space, seed=self.seed, **settings)
+        self.learner: Any = build_agent(
+            cls, features, self.action_space, seed=self.seed, device=self.device, settings=settings
+        )
 
     @property
     def adapted(self) -> "AdaptedTransformer":

@@ -14,7 +14,8 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.preprocessing import normalize
 
 from kenyon.agents.registry import load_agent
-from kenyon.baselines.analytic import closed_form, regression
+from kenyon.baselines.analytic import algebra, closed_form, expansion, regression
+from kenyon.baselines.analytic.torch_algebra import TorchAlgebra
 from kenyon.data.errors import UserError
 from kenyon.envs.classes.stream import ClassExperience
 
@@ -195,9 +196,38 @@ def test_fecam_refuses_covariances_past_its_limit(features, classes):
 
 @pytest.mark.parametrize("side", [1, 2, 5, 6])
 def test_the_packed_diagonal_is_lapacks(side):
-    gram = np.zeros(regression.packed_size(side), np.float32)
-    regression.add_to_diagonal(gram, side, 3)
+    gram = np.zeros(algebra.packed_size(side), np.float32)
+    gram[algebra.diagonal_places(side)] = 3
     np.testing.assert_array_equal(gram, lapack.strttf(3 * np.eye(side, dtype=np.float32))[0])
+
+
+@pytest.mark.parametrize("side", [1, 2, 5, 6])
+def test_torch_keeps_and_solves_lapacks_packed_form(side):
+    hidden = np.random.default_rng(side).standard_normal((20, side), np.float32)
+    torchs, gram = TorchAlgebra("cpu"), np.zeros(algebra.packed_size(side), np.float32)
+    torchs.add_to_gram(gram, hidden, 3)
+    torchs.add_to_gram(gram, hidden, -2)
+    np.testing.assert_allclose(gram, lapack.strttf(hidden.T @ hidden)[0], atol=1e-4)
+    expected = np.linalg.solve(hidden.T @ hidden, hidden[:3].T)
+    np.testing.assert_allclose(torchs.solve_packed(gram, hidden[:3].T), expected, atol=1e-5)
+    with pytest.raises(np.linalg.LinAlgError):
+        torchs.solve_packed(-gram, hidden[:3].T)
+
+
+@pytest.mark.parametrize("name", EXPANSIONS)
+@pytest.mark.parametrize("units", [301, 3000])  # with a Gram matrix, and without
+@pytest.mark.parametrize("where", ["torch", "gpu"])
+def test_an_expansion_learns_the_same_in_torch(name, units, where, taught, everything, request, monkeypatch):
+    device = request.getfixturevalue("cuda") if where == "gpu" else "cpu"
+    lapacks = taught(name, units=units)
+    if where == "torch":
+        monkeypatch.setattr(expansion, "algebra_on", TorchAlgebra)
+    torchs = taught(name, units=units, device=device)
+    assert isinstance(torchs.algebra, TorchAlgebra)
+    assert torchs.summary() == pytest.approx(lapacks.summary(), rel=1e-3)
+    np.testing.assert_allclose(
+        *(agent.predict_proba(everything[2]) for agent in (torchs, lapacks)), atol=0.02
+    )
 
 
 @pytest.mark.parametrize("noise", [0.3, 1, 5])
