@@ -13,6 +13,7 @@ from avalanche.models import SlimResNet18
 from timing import Comparison, best_seconds
 
 from kenyon.baselines.gradient.replay import Replay
+from kenyon.data.backbones.network import _has_bfloat16
 from kenyon.data.datasets import load_dataset
 from kenyon.envs.classes.avalanche import stream_benchmark
 from kenyon.envs.classes.scenarios import ClassIncremental
@@ -22,8 +23,8 @@ CLASSES, TRAIN, TEST = 10, 1000, 200
 BATCH, RATE, BUFFER = 10, 0.1, 10_000
 
 
-def ours(stream: ClassStream) -> None:
-    settings = {"learning_rate": RATE, "batch_size": BATCH, "replay_size": BATCH, "buffer_size": BUFFER}
+def ours(stream: ClassStream, precision: str) -> None:
+    settings = {"precision": precision, "learning_rate": RATE, "batch_size": BATCH, "replay_size": BATCH, "buffer_size": BUFFER}
     agent = Replay(stream.observation_space, stream.action_space, seed=0, model="slim-resnet18", **settings)
     for experience in stream.experiences(0):
         agent.learn(experience)
@@ -54,5 +55,8 @@ def measure() -> Iterator[Comparison]:
     arrays = {"train_x": x[:TRAIN], "train_y": y[:TRAIN], "test_x": x[TRAIN:], "test_y": y[TRAIN:]}
     stream = ClassStream(load_dataset(arrays, backbone="pixels"), ClassIncremental(experiences=2))
     torch.set_num_threads(1)
-    times = (best_seconds(partial(job, stream), repeat=1) for job in (ours, theirs))
-    yield Comparison(f"replay on slim-resnet18, {TRAIN:,} images", "Avalanche's online Replay", *times)
+    peers = best_seconds(partial(theirs, stream), repeat=1)
+    for precision in ["float32"] + ["bfloat16"] * _has_bfloat16(torch.device("cpu")):
+        seconds = best_seconds(partial(ours, stream, precision), repeat=1)
+        job = f"replay on slim-resnet18, {TRAIN:,} images, {precision}"
+        yield Comparison(job, "Avalanche's online Replay", seconds, peers)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import linalg
+from threadpoolctl import threadpool_limits
 
 from kenyon.agents.base import with_rows
 
@@ -46,9 +47,10 @@ class ClassGaussians:
         self.scatter += together.T @ together
         freedom = self.counts.sum() - np.count_nonzero(self.counts)
         self.precision[:] = shrunk_precision(self.scatter, max(1, freedom), self.ridge)
-        for label, rows in deviations.items():
-            for start in range(0, len(rows), _MERGED_AT_ONCE):
-                self._keep_axes(label, np.vstack([self._axes(label), rows[start : start + _MERGED_AT_ONCE]]))
+        with _one_thread():
+            for label, rows in deviations.items():
+                for part in np.split(rows, range(_MERGED_AT_ONCE, len(rows), _MERGED_AT_ONCE)):
+                    self._keep_axes(label, np.vstack([self._axes(label), part]))
 
     def settle(self) -> None:
         """Turn every class's axes to be orthogonal under today's shared covariance.
@@ -60,7 +62,8 @@ class ClassGaussians:
         self.distances[:] = (weighted * means).sum(axis=1) / 2
         seen = np.flatnonzero(self.counts).tolist()
         counts = self.counts[seen, None]
-        variances = np.array([self._keep_axes(label, self._axes(label)) for label in seen]) / counts
+        with _one_thread():
+            variances = np.array([self._keep_axes(label, self._axes(label)) for label in seen]) / counts
         # Were all classes alike, chance would stretch a class's longest axis this far (Marchenko–Pastur).
         by_chance = (1 + np.sqrt(len(self.precision) / counts)) ** 2
         excess = (variances / by_chance).max(axis=1, initial=0).mean() - 1
@@ -113,6 +116,11 @@ class ClassGaussians:
             self.scales[label, -filled:] = scales = np.abs(axes).max(axis=1) / 127
             self.axes[label, -filled:] = np.rint(axes / np.where(scales > 0, scales, 1)[:, None])
         return np.maximum(lengths, 0)
+
+
+def _one_thread() -> threadpool_limits:
+    """NumPy and SciPy each have a BLAS, whose threads spin against the other's when small calls alternate."""
+    return threadpool_limits(1, "blas")
 
 
 def shrunk_precision(scatter: np.ndarray, freedom: int, ridge: float) -> np.ndarray:

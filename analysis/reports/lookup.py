@@ -76,5 +76,9 @@ def settings_text(settings: dict[str, Any]) -> str:
     return ", ".join(f"{name}={format_setting(value)}" for name, value in settings.items())
 
 
+def short_name(env_id: str) -> str:
+    return env_id.removeprefix("kenyon/").removeprefix("CIFAR100").removesuffix("-v0")
+
+
 def paper_figure(env: str, method: str) -> float:
     return {figure.method: figure.value for figure in find_env(env).published}[method]

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from kenyon.analysis.reports.lookup import Report, SuiteEntries, requests_of, settings_text
+from kenyon.analysis.reports.lookup import Report, SuiteEntries, requests_of, settings_text, short_name
 from kenyon.leaderboard.ranking import Row, Table, rank
 from kenyon.leaderboard.reports.export import ranking_frame
 from kenyon.leaderboard.reports.tables import without_empty_columns
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.statistics import Metric, estimate, on_seeds, summarise
-from kenyon.leaderboard.text import MISSING, format_metric, format_score
+from kenyon.leaderboard.text import MISSING, format_metric
 
 # It may differ between an agent's streams, since the blurry one has five times the experiences.
 _BY_STREAM = "ridge_every"
@@ -22,20 +22,7 @@ def report(suite: SuiteEntries) -> Report:
     tables = rank(suite.entries)
     yield "overall", overall(tables)
     for table in tables:
-        yield _short(table.env.id), ranking_frame(table)
-
-
-def reference_report(suite: SuiteEntries) -> Report:
-    rows = [
-        {
-            "Data": _short(entry.env.id) + " at once" * (request.env_params.get("experiences") == 1),
-            "Agent": entry.agent.name,
-            "Settings": settings_text(entry.agent.changed),
-            "Final accuracy": format_score(entry),
-        }
-        for request, entry in suite.runs
-    ]
-    yield "runs", pd.DataFrame(rows)
+        yield short_name(table.env.id), ranking_frame(table)
 
 
 def overall(tables: Sequence[Table]) -> pd.DataFrame:
@@ -50,14 +37,14 @@ def overall(tables: Sequence[Table]) -> pd.DataFrame:
 
     lines = []
     for (name, variant, *_, published), rows in agents.items():
-        lacking = [_short(env) for env in streams if env not in rows]
+        lacking = [short_name(env) for env in streams if env not in rows]
         if lacking and published and len(rows) == 1:  # a rerun of one paper's setting
             continue
         score = None if lacking else overall_score([rows[env].entry for env in streams])
         notes = [variant, *(note for row in rows.values() for note in _notes(row))]
         notes += [f"lacks {', '.join(lacking)}"] * bool(lacking)
         line = {"Agent": name, "Overall": format_metric(score) if score else MISSING}
-        line |= {_short(e): f"{rows[e].entry.score.mean:.3f}" if e in rows else MISSING for e in streams}
+        line |= {short_name(e): f"{rows[e].entry.score.mean:.3f}" if e in rows else MISSING for e in streams}
         line["Notes"] = "; ".join(map(str, dict.fromkeys(filter(None, notes))))
         lines.append(((any(row.unranked for row in rows.values()), -score.mean if score else 0), line))
     return without_empty_columns(pd.DataFrame([line for _, line in sorted(lines, key=lambda pair: pair[0])]))
@@ -88,7 +75,3 @@ def _notes(row: Row) -> list[str]:
     env = row.entry.env
     unranked = row.unranked and f"unranked: {row.unranked}"
     return ["published" * row.published, "other data" * env.other_data, settings_text(env.changed), unranked]
-
-
-def _short(env_id: str) -> str:
-    return env_id.removeprefix("kenyon/").removeprefix("CIFAR100").removesuffix("-v0")

@@ -26,7 +26,7 @@ _REPORTS = {
     "scenes-sizes": "scenes:sizes_report",
     "standard": "standard:report",
     "standard-extras": "standard:report",
-    "standard-reference": "standard:reference_report",
+    "standard-reference": "runs:report",
     "standard-tuning": "tuning:report",
 }
 # From whatever tables a run gave, and so also for a part of the suite.

@@ -51,6 +51,7 @@ def test_an_entry_holds_every_setting_the_weights_and_no_path(agent_file, evalua
     assert entry.env.params.keys() == {
         *("scenario", "experiences", "shots", "imbalance"),
         *("class_order", "order_seed", "backbone", "split"),
+        *("image_size", "max_passes", "pretraining"),
     }
     assert entry.runs[0].summary == {"rate": 2} and entry.runs[0].test_sizes == [160, 120, 120]
     assert entry.runs[0].class_order != entry.runs[1].class_order
