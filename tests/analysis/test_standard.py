@@ -119,7 +119,7 @@ def test_your_agent_is_set_among_what_is_published(standard, tmp_path, monkeypat
     monkeypatch.setattr(store, "PUBLISHED", tmp_path / "published")
     status, _, errors = standard("--agent mine.py:Mine --seeds 1 --reuse")
     rows = overall_rows(tmp_path / "out")
-    assert status == 0 and "No published entry" not in errors
+    assert status == 0 and "No published entry" not in errors, errors
     assert rows["ncm"]["Overall"] == rows["mine.py:Mine"]["Overall"]
     assert "published" in rows["ncm"]["Notes"] and "published" not in rows["mine.py:Mine"]["Notes"]
 
