@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import math
 import typing
+from annotationlib import Format
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import PurePath
@@ -67,7 +68,7 @@ def settings_of(cls: type) -> dict[str, Setting]:
 def checked_settings(cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
     """`given`, converted to the annotated types."""
     try:
-        inspect.signature(cls).bind_partial(None, None, seed=0)
+        _signature(cls).bind_partial(None, None, seed=0)
     except TypeError:
         raise UserError(
             f"{cls.__name__} needs the constructor "
@@ -120,17 +121,22 @@ def _validated(setting: Setting, value: Any) -> Any:
     return adapter.validate_python([value])  # raises, about the value as it was given
 
 
+def _signature(function: Any) -> inspect.Signature:
+    """An annotation may name what is imported only for type checking."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+
+
 def _constructor(cls: type) -> tuple[dict[str, Setting], bool]:
     """Its parameters after the two spaces, and whether it takes any other."""
     found: dict[str, Setting] = {}
     constructors = [vars(base)["__init__"] for base in cls.__mro__ if "__init__" in vars(base)]
     for constructor in filter(inspect.isfunction, constructors):
-        parameters = list(inspect.signature(constructor).parameters.values())
+        parameters = list(_signature(constructor).parameters.values())
         if constructor is not constructors[0] and constructor.__module__.startswith(("torch.", "typing")):
             break
         try:
             hints = typing.get_type_hints(constructor, include_extras=True)
-        except (NameError, TypeError):  # a name imported only for type checking
+        except NameError, TypeError:  # a name imported only for type checking
             hints = {}
         for position, parameter in enumerate(parameters):
             kind = parameter.kind

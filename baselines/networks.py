@@ -54,7 +54,7 @@ def slim_resnet18(shape: Shape, classes: int) -> nn.Module:
         Normalised([0.5], [0.25]),
         _convolution(shape[0], widths[0], 3, stride=1),
         nn.ReLU(inplace=True),
-        *map(_Residual, widths, widths[1:]),
+        *(_Residual(*pair) for pair in pairwise(widths)),
         nn.AdaptiveAvgPool2d(1),
         nn.Flatten(),
         nn.Linear(widths[-1], classes),

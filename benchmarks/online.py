@@ -24,8 +24,9 @@ BATCH, RATE, BUFFER = 10, 0.1, 10_000
 
 
 def ours(stream: ClassStream, precision: str) -> None:
-    settings = {"precision": precision, "learning_rate": RATE, "batch_size": BATCH, "replay_size": BATCH, "buffer_size": BUFFER}
-    agent = Replay(stream.observation_space, stream.action_space, seed=0, model="slim-resnet18", **settings)
+    settings = {"learning_rate": RATE, "batch_size": BATCH, "replay_size": BATCH, "buffer_size": BUFFER}
+    spaces = stream.observation_space, stream.action_space
+    agent = Replay(*spaces, seed=0, model="slim-resnet18", precision=precision, **settings)
     for experience in stream.experiences(0):
         agent.learn(experience)
         stream.test(lambda x: agent.act(x, None)[0], experience.index + 1)

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import platformdirs
@@ -13,8 +12,6 @@ import platformdirs
 from kenyon.data.errors import UserError
 from kenyon.data.files import replacing
 from kenyon.data.samples import fingerprint_of
-
-Item = TypeVar("Item")
 
 
 def cache_dir() -> Path:
@@ -42,7 +39,7 @@ def locked(path: Path, remedy: str = "Set KENYON_CACHE to a folder that you can 
         lock.release()
 
 
-def made_once(path: Path, load: Callable[[], Item | None], make: Callable[[], Item]) -> Item:
+def made_once[Item](path: Path, load: Callable[[], Item | None], make: Callable[[], Item]) -> Item:
     """What `load` finds at `path`. If that is None, one process calls `make` while any others wait."""
     if (item := load()) is None:
         with locked(path):

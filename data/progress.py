@@ -1,12 +1,9 @@
 """Progress bars, on standard error."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
-
-Step = TypeVar("Step")
 
 
-def with_progress(steps: Iterable[Step], description: str, total: int) -> Iterator[Step]:
+def with_progress[Step](steps: Iterable[Step], description: str, total: int) -> Iterator[Step]:
     from rich.console import Console
     from rich.progress import track
 

@@ -41,7 +41,7 @@ class Environment:
     published: Sequence[Published]
     ranked_by: str | None = None  # in place of the protocol's first metric
 
-    def under(self, given: Mapping[str, Any]) -> "Environment":
+    def under(self, given: Mapping[str, Any]) -> Environment:
         """As it is when a run gives these settings, which may choose another scenario."""
         if not self.has_classes or not isinstance(chosen := given.get("scenario"), str):
             return self
@@ -94,7 +94,7 @@ def register_env(
     """
     try:
         gym.envs.registration.parse_env_id(id)
-    except (gym.error.Error, TypeError):
+    except gym.error.Error, TypeError:
         raise UserError(f"An environment's id looks like 'lab/Halves-v0', not {id!r}.") from None
     if id in BUILT_IN or (id in gym.registry and id not in _environments):
         raise UserError(f"{id} is taken. Choose an id in a namespace of your own, such as 'lab/Halves-v0'.")

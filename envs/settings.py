@@ -8,11 +8,9 @@ import operator
 import typing
 from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import Any, Self, TypeVar, dataclass_transform
+from typing import Any, Self, dataclass_transform
 
 from kenyon.data.errors import UserError, unknown_name
-
-Value = TypeVar("Value")
 
 _BOUNDS = {
     "ge": (operator.ge, "at least"),
@@ -22,7 +20,7 @@ _BOUNDS = {
 }
 
 
-def setting(default: Value, help: str, **bounds: float) -> Value:
+def setting[Value](default: Value, help: str, **bounds: float) -> Value:
     """A field of a `Settings` class. `help` is its line in `kenyon list`; bounds are ge, gt, le and lt."""
     return dataclasses.field(default=default, metadata={"help": help, "bounds": bounds})
 

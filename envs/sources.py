@@ -46,7 +46,7 @@ class DataSettings(Settings):
 
     def load(
         self, data_set: Any, default_backbone: str | None, device: str = "cpu", by_domain: bool = False
-    ) -> "Dataset":
+    ) -> Dataset:
         """The user's data or else `data_set`, embedded on `device` if the cache does not have it.
 
         With `by_domain`, folders are read as DOMAIN/CLASS/.
@@ -80,7 +80,7 @@ class DataSettings(Settings):
 COLUMN_SETTINGS = tuple(name for name in DataSettings.defaults() if "_column" in name)
 
 
-def declaration_of(data_set: Any) -> "DataSet | None":
+def declaration_of(data_set: Any) -> DataSet | None:
     """Of an environment's own data, where that is a declared data set."""
     from kenyon.data.datasets import DATA_SETS, DataSet
 

@@ -55,7 +55,7 @@ def summarise(values: Iterable[float], test_errors: Errors | None = None) -> Met
 
 
 def estimate(
-    protocol: "ProtocolInfo", runs: Sequence[Run], values: dict[str, Sequence[float]]
+    protocol: ProtocolInfo, runs: Sequence[Run], values: dict[str, Sequence[float]]
 ) -> dict[str, Metric]:
     """Each metric's mean and interval. `values` holds, for each metric, one value for each of `runs`."""
     errors, metrics = _test_errors(protocol, runs, values), {}
@@ -68,7 +68,7 @@ def estimate(
     return metrics
 
 
-def paired_difference(entry: "Entry", reference: "Entry", metric: str) -> Metric | None:
+def paired_difference(entry: Entry, reference: Entry, metric: str) -> Metric | None:
     """`entry` minus `reference` on each seed that both ran, or None when they share no seed.
 
     Test samples are paired too where both entries say which were right. Otherwise the two test errors count
@@ -99,14 +99,14 @@ def excludes_zero(difference: Metric) -> bool:
     return difference.ci95 is not None and not difference.ci95[0] <= 0 <= difference.ci95[1]
 
 
-def on_seeds(entry: "Entry", metric: str, seeds: list[int]) -> tuple[list[Run], list[float]]:
+def on_seeds(entry: Entry, metric: str, seeds: list[int]) -> tuple[list[Run], list[float]]:
     """The entry's runs of these seeds, and the metric's value in each."""
     places = [entry.seeds.index(seed) for seed in seeds]
     return [entry.runs[i] for i in places], [entry.metrics[metric].values[i] for i in places]
 
 
 def _test_errors(
-    protocol: "ProtocolInfo", runs: Sequence[Run], values: dict[str, Sequence[float]]
+    protocol: ProtocolInfo, runs: Sequence[Run], values: dict[str, Sequence[float]]
 ) -> dict[str, Errors]:
     """How far another test set of the same size could move each metric that rests on one."""
     errors, share = {}, protocol.share_metric(runs[0])

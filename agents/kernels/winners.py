@@ -14,7 +14,7 @@ class Codes(NamedTuple):
     activity: np.ndarray
 
     @classmethod
-    def empty(cls, samples: int, winners: int) -> "Codes":
+    def empty(cls, samples: int, winners: int) -> Codes:
         return cls(np.empty((samples, winners), np.uint32), np.empty((samples, winners), np.float32))
 
 

@@ -45,7 +45,7 @@ class ClassGaussians:
         deviations = {label: self._move_mean(label, x[y == label]) for label in np.unique(y)}
         together = np.concatenate(list(deviations.values()))
         self.scatter += together.T @ together
-        freedom = self.counts.sum() - np.count_nonzero(self.counts)
+        freedom = int(self.counts.sum() - np.count_nonzero(self.counts))
         self.precision[:] = shrunk_precision(self.scatter, max(1, freedom), self.ridge)
         with _one_thread():
             for label, rows in deviations.items():
@@ -91,7 +91,7 @@ class ClassGaussians:
 
     def _centre(self) -> np.ndarray:
         """Distances are expanded about this point, so that a large common offset cannot swamp float32."""
-        return (self.counts / max(1, self.counts.sum())).astype(np.float32) @ self.means
+        return (self.counts / max(1, int(self.counts.sum()))).astype(np.float32) @ self.means
 
     def _axes(self, label: int) -> np.ndarray:
         return self.axes[label] * self.scales[label, :, None]

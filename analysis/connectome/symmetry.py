@@ -30,7 +30,7 @@ class Loop:
     subtypes: np.ndarray
 
     @classmethod
-    def of(cls, connectome: Connectome, kenyon_types: str, outputs: pd.Index, dopamine: pd.Index) -> "Loop":
+    def of(cls, connectome: Connectome, kenyon_types: str, outputs: pd.Index, dopamine: pd.Index) -> Loop:
         cells = connectome.cells(kenyon_types)
         subtypes, _ = pd.factorize(connectome.neurons["type"][cells])
         return cls(connectome.synapses(cells, outputs).T, connectome.synapses(dopamine, cells), subtypes)

@@ -108,7 +108,7 @@ class Recipe:
             digests[row] = digests_of([pixels_of(files[row])])[0]
         return files, digests
 
-    def _check_weights(self, encoder: "Encoder") -> None:
+    def _check_weights(self, encoder: Encoder) -> None:
         """A new revision may only have a new README, so what counts is whether it gives the same features."""
         now = encoder(_WITNESSES[encoder.takes])[0]
         then = np.array(self.witness or now)
@@ -145,7 +145,7 @@ def _texts(raw: np.ndarray, backbone: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 @functools.lru_cache(maxsize=2)
-def _encoder(backbone: str, device: str) -> "Encoder":
+def _encoder(backbone: str, device: str) -> Encoder:
     """Kept outside the model, which can then be copied and pickled without it."""
     from kenyon.data.backbones.encoder import Encoder
 

@@ -43,7 +43,7 @@ class Learner:
         self.counts = np.zeros(classes, np.int64)  # the samples learned of each class
         self.lessons = np.zeros(1, np.int64)
 
-    def after(self, x: np.ndarray, y: np.ndarray) -> "Learner":
+    def after(self, x: np.ndarray, y: np.ndarray) -> Learner:
         """A learner that knows these samples too. This one stays as it is, whatever goes wrong."""
         if max(x.max(), -x.min()) > _LARGEST:
             raise UserError(
@@ -82,7 +82,7 @@ class Learner:
         return {f"agent.{name}": array for name, array in self.agent.arrays().items()} | self._own_arrays()
 
     @classmethod
-    def restored(cls, saved: Description, arrays: Mapping[str, np.ndarray]) -> "Learner":
+    def restored(cls, saved: Description, arrays: Mapping[str, np.ndarray]) -> Learner:
         if saved.features + len(saved.classes) > sum(array.size for array in arrays.values()):
             raise ValueError("it describes more than it holds")
         learner = cls(saved.agent, saved.settings, saved.seed, saved.features, len(saved.classes))

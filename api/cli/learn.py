@@ -45,7 +45,7 @@ def learn(
         if file.exists():
             model = Classifier.load(file, device=device)
             _refuse_changes(model, file, agent, backbone, given)
-            known, had = model.classes_.tolist(), model.class_count_.sum()
+            known, had = model.classes_.tolist(), int(model.class_count_.sum())
         else:
             model = Classifier(agent or "mb-plus", backbone=backbone, settings=given, device=device)
             known, had = [], 0
@@ -66,7 +66,7 @@ def learn(
 
 
 def _refuse_changes(
-    model: "Classifier", file: Path, agent: str | None, backbone: str | None, settings: dict[str, Any]
+    model: Classifier, file: Path, agent: str | None, backbone: str | None, settings: dict[str, Any]
 ) -> None:
     from kenyon.classifier.learner import agent_settings
     from kenyon.data.backbones.names import full_name

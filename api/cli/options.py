@@ -97,7 +97,7 @@ def training(out: Path | None) -> Iterator[None]:
         raise typer.Exit(130) from None
 
 
-def exit_if_failed(failed: "list[Result]", traceback: bool) -> None:
+def exit_if_failed(failed: list[Result], traceback: bool) -> None:
     for result in failed:
         if traceback:
             typer.echo(result.failures[min(result.failures)].trace, err=True)

@@ -1,4 +1,4 @@
-"""The same operations on a GPU. The arrays stay NumPy's, so that an agent's state is alike on every device."""
+"""The same operations on a GPU. The arrays stay NumPy's, so an agent's state is alike on every device."""
 
 import numpy as np
 import torch

@@ -62,7 +62,7 @@ class Adapter(GradientAgent):
         )
 
     @property
-    def adapted(self) -> "AdaptedTransformer":
+    def adapted(self) -> AdaptedTransformer:
         assert isinstance(self.network, AdaptedTransformer)
         return self.network
 

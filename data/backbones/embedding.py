@@ -147,7 +147,7 @@ def _embed(
     return features
 
 
-def _announce_if_long(encoder: "Encoder", batch: np.ndarray, left: int, unit: str) -> None:
+def _announce_if_long(encoder: Encoder, batch: np.ndarray, left: int, unit: str) -> None:
     """From the time that this machine takes for one batch."""
     name, started = encoder.name, time.perf_counter()
     encoder.on_this_thread(batch)

@@ -30,7 +30,7 @@ def downloaded(name: str) -> Path:
         ) from error
 
 
-def load_model(folder: Path, name: str) -> "ImageModel | TextModel":
+def load_model(folder: Path, name: str) -> ImageModel | TextModel:
     pickled = [file.parent for file in folder.rglob("pytorch_model*.bin")]
     if not all(any(place.glob("*.safetensors")) for place in [folder, *pickled]):
         raise UserError(f"{name} lacks weights as safetensors, and no others are read. Choose another model.")

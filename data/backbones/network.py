@@ -119,7 +119,7 @@ class Backbone:
         try:
             faster = build()
             agreement = torch.cosine_similarity(_features(faster, batch), expected).min()
-        except (RuntimeError, AttributeError):  # a network that needs float32, or looks inside its norms
+        except RuntimeError, AttributeError:  # a network that needs float32, or looks inside its norms
             return
         if agreement >= cosine:
             self.network = faster

@@ -34,7 +34,7 @@ class ImageBytes:
     data: bytes = field(repr=False)
 
     @classmethod
-    def of(cls, picture: "Image", place: str) -> "ImageBytes":
+    def of(cls, picture: Image, place: str) -> ImageBytes:
         """Without loss, so that a picture in memory is read just as its file would be."""
         file, kind = io.BytesIO(), "PNG" if picture.mode in _PNG_MODES else "TIFF"
         picture.save(file, kind, compress_level=1, exif=picture.getexif())
@@ -107,7 +107,7 @@ def over_white(rgba: np.ndarray) -> np.ndarray:
 
 
 @contextmanager
-def opened(path: Path | ImageBytes) -> Iterator["Image"]:
+def opened(path: Path | ImageBytes) -> Iterator[Image]:
     from PIL import Image, UnidentifiedImageError
 
     try:

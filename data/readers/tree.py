@@ -22,7 +22,7 @@ _HIDDEN = (".", "__MACOSX", "@eaDir")
 class Folder:
     path: Path
     images: list[Path]  # those directly in it
-    children: list["Folder"]  # the folders in it that hold images, at any depth
+    children: list[Folder]  # the folders in it that hold images, at any depth
     empty: list[Path]  # its other folders
     count: int  # of its images, at any depth
 
@@ -43,7 +43,7 @@ class Folder:
         return qualifier_of(self.name)
 
     @property
-    def wrapped(self) -> "Folder | None":
+    def wrapped(self) -> Folder | None:
         """The one folder of folders that this holds, as unpacking an archive leaves."""
         return self.children[0] if len(self.children) == 1 and self.children[0].children else None
 

@@ -91,11 +91,5 @@ def downloading(name: str, url: str, other_remedy: str = "") -> Iterator[None]:
 
 
 def _unpack(file: Path, scratch: Path) -> None:
-    """Plain files only, and none outside the folder. tarfile's own filter came after Python 3.11.3."""
-    folder = (scratch / "unpacked").resolve()
     with tarfile.open(file) as archive:
-        for member in archive:
-            target = (folder / member.name).resolve()
-            if member.isfile() and target.is_relative_to(folder) and (content := archive.extractfile(member)):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(content.read())
+        archive.extractall(scratch / "unpacked", filter(tarfile.TarInfo.isfile, archive), filter="data")

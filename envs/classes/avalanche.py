@@ -49,12 +49,12 @@ class Samples(torch.utils.data.Dataset):
         self.reads = 0
 
     @classmethod
-    def of_arrays(cls, x: np.ndarray, y: np.ndarray) -> "Samples":
+    def of_arrays(cls, x: np.ndarray, y: np.ndarray) -> Samples:
         # Each row owns its memory, so that a buffer which keeps one does not keep them all.
         return cls(zip(map(torch.Tensor.clone, torch.from_numpy(x)), y.tolist(), strict=True))
 
     @classmethod
-    def of_experience(cls, experience: ClassExperience) -> "Samples":
+    def of_experience(cls, experience: ClassExperience) -> Samples:
         return cls.of_arrays(*next(experience.batches(len(experience))))
 
     def __len__(self) -> int:

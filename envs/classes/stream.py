@@ -80,7 +80,7 @@ class ClassExperience:
     def __len__(self) -> int:
         return len(self._y)
 
-    def shortened(self, most: int | None) -> "ClassExperience":
+    def shortened(self, most: int | None) -> ClassExperience:
         """Its first samples alone."""
         x, y = subset(self._x, slice(most)), self._y[:most]
         return ClassExperience(self.index, tuple(np.unique(y).tolist()), x, y, self._rng, self._drawn)

@@ -30,7 +30,7 @@ def summary_of(agent: Any) -> dict[str, float]:
     summary = agent.summary() if hasattr(agent, "summary") else {}
     try:
         numbers = {str(name): float(value) for name, value in summary.items()}
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise UserError("summary must return a dict of single numbers.") from None
     # JSON has no NaN, and a diverged scalar is no reason to lose a finished run.
     return {name: value for name, value in numbers.items() if math.isfinite(value)}

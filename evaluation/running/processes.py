@@ -32,7 +32,7 @@ SECONDS_TO_EXIT = 2
 _POOL_THREADS = ("ThreadPoolExecutor", "ExecutorManager", "QueueFeeder", "(_handle_tasks)")
 _STARTING = threading.Lock()  # Dask starts children from several threads
 
-Finished = Generator[tuple[int, Any], None, None]
+Finished = Generator[tuple[int, Any]]
 
 
 def run_in_processes(
@@ -101,7 +101,7 @@ class _Child:
             if not self.connection.poll():
                 raise EOFError
             kind, content = self.connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return "outcome", Failure(DIED)
         if kind == "interrupt":
             raise KeyboardInterrupt
@@ -143,7 +143,9 @@ def _can_fork(job: Job) -> bool:
     torch = sys.modules.get("torch")
     uses_gpu = job.device != "cpu" or (torch is not None and torch.cuda.is_initialized())
     pools = [thread for thread in threading.enumerate() if any(mark in thread.name for mark in _POOL_THREADS)]
-    unsafe = not job.plan.is_built_in and (pools or {"jax", "tensorflow"} & sys.modules.keys())
+    jax = sys.modules.get("jax._src.xla_bridge")  # Avalanche imports JAX, which is harmless until it computes
+    runtimes = "tensorflow" in sys.modules or (jax is not None and jax.backends_are_initialized())
+    unsafe = not job.plan.is_built_in and (pools or runtimes)
     return sys.platform == "linux" and not uses_gpu and not unsafe
 
 
@@ -216,5 +218,5 @@ def _serve(connection: Connection, parent: int, job: Any, opened: OpenProtocol, 
             job, outcome = connection.recv_bytes(), None
     except KeyboardInterrupt:
         send("interrupt", None)
-    except (EOFError, OSError):  # the parent is gone
+    except EOFError, OSError:  # the parent is gone
         pass

@@ -82,3 +82,11 @@ def test_bad_constructors_are_named():
     for cls, message in ((NoSeed, r"\*, seed\)"), (object, r"\*, seed\)"), (Needy, "--set size=VALUE")):
         with pytest.raises(UserError, match=message):
             checked_settings(cls, {})
+
+
+def test_an_annotation_may_name_what_is_imported_only_for_type_checking():
+    class Typed:
+        def __init__(self, observations: Box, actions, *, seed, rate=0.1): ...  # noqa: F821
+
+    assert list(settings_of(Typed)) == ["rate"]
+    assert checked_settings(Typed, {"rate": "0.5"}) == {"rate": 0.5}

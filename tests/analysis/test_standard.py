@@ -73,7 +73,8 @@ def test_the_overall_score_is_the_mean_of_the_six_ranking_metrics(standard, tmp_
         for entry in entries.values()
     ]
     parts = dict(tables_and_figures("standard", named))
-    assert parts.keys() == {"overall", "overrides", *STREAMS} and parts["overall"]["Overall"][0] == row["Overall"]
+    assert parts.keys() == {"overall", "overrides", *STREAMS}
+    assert parts["overall"]["Overall"][0] == row["Overall"]
     with pytest.raises(kenyon.UserError, match="lacks"):
         tables_and_figures("standard", named[:1])
 

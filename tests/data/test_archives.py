@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import shutil
+import tarfile
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,7 @@ from PIL import Image
 
 from kenyon.data.datasets import DATA_SETS, load_dataset
 from kenyon.data.errors import DownloadError, UserError
-from kenyon.data.sets import cub, imagenet_r, pacs
+from kenyon.data.sets import archives, cub, imagenet_r, pacs
 
 pytest.importorskip("torchvision")
 
@@ -97,3 +98,11 @@ def test_cub_keeps_its_official_split_and_a_part_of_it_is_not_cub(small):
         pixels(small.folder)
     sides.write_text(sides.read_text().removesuffix("1 0\n"))
     assert pixels(small.folder).name is None
+
+
+def test_an_archive_writes_nothing_outside_its_folder(tmp_path):
+    with tarfile.open(tmp_path / "archive.tar", "w") as archive:
+        archive.addfile(tarfile.TarInfo("../escaped"))
+    with pytest.raises(tarfile.OutsideDestinationError):
+        archives._unpack(tmp_path / "archive.tar", tmp_path)
+    assert not (tmp_path / "escaped").exists()

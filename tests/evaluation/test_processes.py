@@ -135,6 +135,21 @@ assert run(pooled.Agent).runs[0].summary == {{"sum": 40}}
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120, cwd=tmp_path)
 
 
+def test_jax_rules_out_a_fork_only_once_it_has_computed(tmp_path):
+    pytest.importorskip("jax")
+    script = """
+import jax, kenyon, sys
+from kenyon.baselines.analytic.ncm import NCM
+class Agent(NCM):
+    def summary(self): return {"forked": "jax" in sys.modules}
+forked = lambda: kenyon.evaluate("SplitDigits-v0", Agent, 1).runs[0].summary["forked"]
+assert forked()
+jax.numpy.ones(2).sum()
+assert not forked()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120, cwd=tmp_path)
+
+
 def test_what_an_agent_writes_is_written_once(agent_file, evaluate, tmp_path):
     code = "LOG = open(Path(__file__).with_name('a.log'), 'a')\n"
     evaluate(agent_file(code + "class Agent(Means):\n  def before(self, e): LOG.write('x')"), 2)

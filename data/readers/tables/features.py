@@ -75,7 +75,7 @@ class FeatureReader:
             cells = self._cleaned(cells)
         try:
             numbers = cells.cast(pa.float64(), safe=False)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        except pa.ArrowInvalid, pa.ArrowNotImplementedError:
             if cells.type != pa.string():
                 return np.full(len(cells), np.nan)
             numbers = self._cleaned(cells).cast(pa.float64())
