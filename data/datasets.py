@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from kenyon.data import DEFAULT_BACKBONE, DEFAULT_TEXT_BACKBONE
-from kenyon.data.backbones.embedding import check_made_by, embedded, embeds, with_backbone
+from kenyon.data.backbones.embedding import check_made_by, embedded, embeds, usual_fingerprint, with_backbone
 from kenyon.data.backbones.names import is_timm
 from kenyon.data.errors import UserError, unknown_name
 from kenyon.data.lazy_samples import LazySamples, subset
@@ -54,6 +54,14 @@ class Dataset:
     revision: str | None = None  # of the backbone's weights, where that is known
     backbone_bytes: int = 0  # of those weights, where that is known
     seal: str = field(default="", repr=False)  # tells whether the arrays are still those that were loaded
+
+    @property
+    def has_other_recipe(self) -> bool:
+        """Whether these are a declared data set's features, but not as their backbone would make them."""
+        declared = DATA_SETS.get(self.name or "")
+        if not (declared and declared.checksum and self.backbone) or self.backbone == PIXELS:
+            return False
+        return self.fingerprint != usual_fingerprint(declared.checksum, self.backbone)
 
     @cached_property
     def overlap(self) -> int:

@@ -81,7 +81,7 @@ class Table:
     @property
     def settings(self) -> dict[str, str]:
         values = self.env.params | ({"data": self.env.data} if self.env.data else {})
-        return {printable(key): format_setting(value) for key, value in values.items()}
+        return {printable(key): format_setting(value) for key, value in values.items() if value is not None}
 
     @property
     def columns(self) -> list[MetricInfo]:

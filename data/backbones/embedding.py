@@ -66,6 +66,13 @@ def embeds(features: Samples, samples_fingerprint: str) -> bool:
     return features.fingerprint in (_fingerprint(samples_fingerprint, features.backbone, m) for m in modes)
 
 
+def usual_fingerprint(samples_fingerprint: str, backbone: str) -> str | None:
+    """That of the features, under the backbone's own interpolation. None if the backbone is not at hand."""
+    with suppress(UserError):
+        return _fingerprint(samples_fingerprint, *_recipe(backbone))
+    return None
+
+
 def with_backbone(features: Samples, backbone: str) -> Samples:
     """Features for which a backbone was asked. It must be the one that made them."""
     if not features.backbone and (backbone, features.x.shape[1]) == (DEFAULT_BACKBONE, _DEFAULT_WIDTH):

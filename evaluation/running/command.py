@@ -30,9 +30,7 @@ def command_of(plan: Plan, seeds: tuple[int, ...], device: str, threads: int) ->
         words += ["--set", _assignment(name, "PATH" if is_fingerprint else value)]
     for name, value in plan.env.label.changed.items():
         words += ["--env-set", _assignment(name, without_digest(value))]
-    if plan.env.settings.get("data") is not None and (
-        plan.env.label.other_data or "data_set" not in plan.env.environment.parts
-    ):
+    if plan.env.needs_data:
         words += ["--data", "DATA"]
     for name in COLUMN_SETTINGS:
         if (column := plan.env.settings.get(name)) is not None:

@@ -60,6 +60,7 @@ class AgentPlan:
 class EnvPlan:
     label: Env
     protocol: ProtocolInfo
+    needs_data: bool  # the environment's id and settings alone do not give the same samples
     environment: Environment
     settings: dict[str, Any]  # as they were given
     key: str
@@ -213,11 +214,13 @@ def _plan_env(environment: Environment, given: dict[str, Any], protocol: Protoco
     for owner in protocol.declared(environment):
         settings = owner.checked(settings)
     settings, usual = protocol.in_effect(settings), protocol.in_effect(usual)
-    other_data = False
+    other_data = needs_data = False
     if dataset is not None:
         own = environment.parts.get("data_set")
         is_own = isinstance(own_name := getattr(own, "name", own), str) and dataset.name == own_name
-        other_data = settings.pop("data", None) is not None and own is not None and not is_own
+        is_given = settings.pop("data", None) is not None
+        other_data = is_given and own is not None and not is_own
+        needs_data = is_given and (not is_own or dataset.has_other_recipe)
         settings = {name: value for name, value in settings.items() if name not in COLUMN_SETTINGS}
         settings["backbone"] = dataset.backbone
         usual["backbone"] = dataset.backbone and environment.default_backbone
@@ -241,8 +244,9 @@ def _plan_env(environment: Environment, given: dict[str, Any], protocol: Protoco
         ],
     )
     key = digest_of(repr((label.model_dump_json(), in_full(settings), protocol.info().model_dump_json())))
+    description = dataset and dataset.description
     return EnvPlan(
-        label, protocol.info(), environment, given, key, dataset and dataset.description, protocol.unranked()
+        label, protocol.info(), needs_data, environment, given, key, description, protocol.unranked()
     )
 
 

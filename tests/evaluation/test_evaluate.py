@@ -214,3 +214,12 @@ def test_a_trivial_agent_on_real_cifar(real_data, agent_file):
     data = real_data / "cifar100-resnet18.npz"
     entry = kenyon.evaluate("kenyon/SplitCIFAR100-v0", agent_file(code), 1, env_params={"data": data})
     assert entry.runs[0].test_sizes == [400] * 25 and entry.metrics["final_accuracy"].mean == 0.01
+
+
+@pytest.mark.parametrize("usual", ["bilinear", "bicubic"])
+def test_the_command_asks_for_features_that_were_resized_another_way(usual, real_data, monkeypatch):
+    monkeypatch.setattr("kenyon.data.backbones.embedding._recipe", lambda backbone: [backbone, usual])
+    settings = {"data": real_data / "cifar100-vit-b16.npz", "experiences": 2}  # resized bilinearly
+    entry = kenyon.evaluate("CIFAR100Inc10-v0", "ncm", 1, env_params=settings)
+    assert not entry.env.other_data
+    assert entry.provenance.command.endswith("--data DATA") == (usual == "bicubic")
