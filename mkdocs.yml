@@ -16,6 +16,7 @@ nav:
   - tutorial.md
   - classifier.md
   - Tasks: [classes.md, benchmarks.md, scenes.md, data.md]
+  - Results: [standard.md, reruns.md]
   - Your own method: [agents.md, networks.md, suites.md, avalanche.md, leaderboard.md]
   - Agents: [mushroom-body.md, mb-plus.md, connectome-agent.md, baselines.md, closed-form.md, plastic.md, plastic-plus.md, fly-filter.md]
   - Reproductions: [mushroom-paper.md, connectome.md, plasticity-paper.md]

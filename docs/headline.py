@@ -1,4 +1,4 @@
-"""The README's table: each paper's best figure, its reproduction, and the agents that go past it."""
+"""The tables that draw on several suites: the README's, and our reruns beside the published figures."""
 
 import pandas as pd
 
@@ -6,6 +6,8 @@ from kenyon.analysis.reports.lookup import CIFAR100, PAPER_SCENES, SCENES, Repor
 from kenyon.analysis.reports.scene_results import by_seed
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.text import format_bytes, format_score
+
+INC10 = "kenyon/CIFAR100Inc10-v0"
 
 
 def headline(entries: list[Entry]) -> Report:
@@ -33,6 +35,33 @@ def headline(entries: list[Entry]) -> Report:
         ),
     ]
     yield "table", pd.DataFrame(rows, columns=["Task", "Paper", "Reproduction", "Ours"])
+    yield "reruns", _reruns(entries)
+
+
+def _reruns(entries: list[Entry]) -> pd.DataFrame:
+    standard, reference = (
+        SuiteEntries("standard", entries, in_part=True),
+        SuiteEntries("standard-reference", entries),
+    )
+    probes = {e.agent.params["standardise"]: e for r, e in reference.runs if "weight_decay" in r.agent_params}
+    reruns = [
+        ("nearest class mean", "ncm, features=unit", reference.find(INC10, "ncm", features="unit")),
+        ("linear probe, trained offline", "finetune, standardise=false", probes[False]),
+        ("linear probe, trained offline", "finetune", probes[True]),
+        ("RanPAC's head", "ranpac", standard.find(INC10, "ranpac")),
+    ]
+    return pd.DataFrame(
+        {
+            "Method": method,
+            "Published": f"{paper_figure(INC10, method):.3f}",
+            "Our run": run,
+            "Final accuracy": format_score(entry),
+            "Gap in points": f"{100 * (entry.score.mean - paper_figure(INC10, method)):+.1f}".replace(
+                "-", "−"
+            ),
+        }
+        for method, run, entry in reruns
+    )
 
 
 def _cell(entry: Entry) -> str:

@@ -58,6 +58,9 @@ def test_python_blocks_run(page, tmp_path):
 
 @pytest.mark.parametrize("suite", named_suites())
 def test_every_run_of_a_suite_is_published_with_todays_defaults(suite, published, publish):
+    if suite in publish.UNPUBLISHED:
+        assert not any(name.startswith(f"{suite}:") for entry in published for name in entry.suite_runs)
+        return
     for request, entry in SuiteEntries(suite, published, suite in publish.IN_PART).runs:
         assert not publish.why_not_as_asked(request, entry), request.suite_run
         for name, setting in settings_of(load_agent(request.agent)).items():
@@ -66,7 +69,9 @@ def test_every_run_of_a_suite_is_published_with_todays_defaults(suite, published
 
 
 @pytest.mark.parametrize("name", [*named_suites(), "headline"])
-def test_results_are_made_from_the_published_entries(name, published, stale_files):
+def test_results_are_made_from_the_published_entries(name, published, publish, stale_files):
+    if name in publish.UNPUBLISHED:
+        pytest.skip("it has no published entries")
     assert not stale_files(name, published, DOCS / "results" / name), "Run make docs."
 
 
