@@ -4,6 +4,7 @@ site_dir: build/manual
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [manual.css]
 exclude_docs: |
   *.py
   __pycache__/

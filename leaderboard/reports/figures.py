@@ -89,7 +89,9 @@ def accuracy_against_memory(
     _scale_axes(axes, entries)
     lines = [stairs, *bars, *([(x, reference.value) for x in axes.get_xlim()] for reference in references)]
     if front or references:
-        figure.legend(loc="outside lower center", ncols=int(size[0] / 2.5), frameon=False, fontsize=8.5)
+        inches = max(2.5, 0.6 + 0.06 * max((len(reference.label) for reference in references), default=0))
+        columns = max(1, int(size[0] / inches))
+        figure.legend(loc="outside lower center", ncols=columns, frameon=False, fontsize=8.5)
     figure.draw_without_rendering()
     _name_points(axes, points, dict(enumerate(names)) if names else scatter.point_names(entries), lines)
     return figure
