@@ -77,6 +77,8 @@ def test_the_overall_score_is_the_mean_of_the_six_ranking_metrics(standard, tmp_
     assert parts["overall"]["Overall"][0] == row["Overall"]
     with pytest.raises(kenyon.UserError, match="lacks"):
         tables_and_figures("standard", named[:1])
+    in_part = dict(tables_and_figures("standard", named[:2], in_part=True))
+    assert in_part.keys() == {"overall", "overrides", *list(entries)[:2]}
 
 
 def test_every_agent_for_features_runs_each_stream_once_with_its_best_candidate():
