@@ -13,9 +13,9 @@ import pandas as pd
 from headline import headline
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from publish import IN_PART, SHOWN, own_entries
+from publish import IN_PART, UNPUBLISHED, own_entries
 
-from kenyon.analysis.suites import tables_and_figures
+from kenyon.analysis.suites import named_suites, tables_and_figures
 from kenyon.data.errors import UserError
 from kenyon.leaderboard.reports.tables import to_markdown
 from kenyon.leaderboard.schema import Entry
@@ -63,7 +63,7 @@ def write_results(name: str, entries: list[Entry], folder: Path) -> None:
             (folder / file).write_text(to_markdown(part), "utf-8")
 
 
-NAMES = [*SHOWN, "headline"]
+NAMES = [name for name in (*named_suites(), "headline") if name not in UNPUBLISHED]
 
 if __name__ == "__main__":
     published, problems = list(own_entries(PUBLISHED).values()), []

@@ -5,7 +5,7 @@ import pandas as pd
 from kenyon.analysis.reports.lookup import CIFAR100, PAPER_SCENES, SCENES, Report, SuiteEntries, paper_figure
 from kenyon.analysis.reports.scene_results import by_seed
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.text import format_bytes, format_score
+from kenyon.leaderboard.text import format_bytes, format_number, format_score
 
 INC10 = "kenyon/CIFAR100Inc10-v0"
 
@@ -39,10 +39,8 @@ def headline(entries: list[Entry]) -> Report:
 
 
 def _reruns(entries: list[Entry]) -> pd.DataFrame:
-    standard, reference = (
-        SuiteEntries("standard", entries, in_part=True),
-        SuiteEntries("standard-reference", entries),
-    )
+    standard = SuiteEntries("standard", entries, in_part=True)
+    reference = SuiteEntries("standard-reference", entries)
     probes = {e.agent.params["standardise"]: e for r, e in reference.runs if "weight_decay" in r.agent_params}
     reruns = [
         ("nearest class mean", "ncm, features=unit", reference.find(INC10, "ncm", features="unit")),
@@ -53,12 +51,10 @@ def _reruns(entries: list[Entry]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Method": method,
-            "Published": f"{paper_figure(INC10, method):.3f}",
+            "Published": format_number(published := paper_figure(INC10, method)),
             "Our run": run,
             "Final accuracy": format_score(entry),
-            "Gap in points": f"{100 * (entry.score.mean - paper_figure(INC10, method)):+.1f}".replace(
-                "-", "−"
-            ),
+            "Gap in points": format_number(100 * (entry.score.mean - published), 1, signed=True),
         }
         for method, run, entry in reruns
     )

@@ -19,7 +19,6 @@ from kenyon.leaderboard.versions import recency
 FOLDERS = ("classes", "scenes", "validation")
 IN_PART = ("standard", "standard-extras")  # their pages show which runs are lacking
 UNPUBLISHED = ("adapter", "online", "permuted", "permuted-tuning")  # they take hours without a GPU
-SHOWN = [suite for suite in named_suites() if suite not in UNPUBLISHED]
 
 
 def own_entries(root: Path) -> dict[Path, Entry]:

@@ -6,9 +6,7 @@ from kenyon.baselines.analytic.algebra import CPU, Algebra, diagonal_places
 from kenyon.baselines.analytic.closed_form import one_hot
 
 
-def primal_solution(
-    gram: np.ndarray, class_sums: np.ndarray, ridge: float, algebra: Algebra = CPU
-) -> np.ndarray:
+def primal_solution(gram: np.ndarray, class_sums: np.ndarray, ridge: float, algebra: Algebra) -> np.ndarray:
     """The weights (classes, side), from the packed Gram matrix and each class's sum of samples."""
     shifted = gram.copy()
     shifted[diagonal_places(class_sums.shape[1])] += ridge
@@ -16,7 +14,7 @@ def primal_solution(
 
 
 def dual_solution(
-    hidden: np.ndarray, y: np.ndarray, classes: int, ridge: float, algebra: Algebra = CPU
+    hidden: np.ndarray, y: np.ndarray, classes: int, ridge: float, algebra: Algebra
 ) -> np.ndarray:
     """The same weights from the samples (n, side) themselves, which is quicker while n is below the side."""
     kernel = algebra.product(hidden, hidden.T)
