@@ -65,11 +65,16 @@ BUILT_IN = {
         "agents.plastic.agent:Plastic", "Networks with additive and multiplicative plasticity"
     ),
     "plastic-plus": _scenes("agents.plastic.plus:PlasticPlus", "A plastic network, taken past its paper"),
+    "plastic-sparse": _scenes(
+        "agents.plastic.sparse:PlasticSparse", "Meta-learned plasticity on a sparse Kenyon-cell code"
+    ),
     "fly-filter": _scenes("agents.fly_filter:FlyFilter", "The fly's novelty detector"),
     "hebbff": _scenes("baselines.sequence.hebbff:HebbFF", "One anti-Hebbian layer"),
     "lstm": _scenes("baselines.sequence.lstm:LSTM", "Long short-term memory"),
     "transformer": _scenes("baselines.sequence.transformer:Transformer", "Attention over a bounded window"),
-    "window": _scenes("baselines.sequence.window:Window", "Keeps the last scenes and compares: a bound"),
+    "deltanet": _scenes("baselines.sequence.deltanet:DeltaNet", "Gated DeltaNet: the delta rule, with decay"),
+    "gla": _scenes("baselines.sequence.gla:GLA", "Gated linear attention"),
+    "window": _scenes("baselines.sequence.window:Window", "Keeps the last scenes and compares"),
     "memoryless": _scenes("baselines.sequence.memoryless:Memoryless", "The best rule within one scene"),
 }
 

@@ -9,6 +9,7 @@ from kenyon.envs.settings import setting
 
 if TYPE_CHECKING:
     from kenyon.agents.registry import register_agent
+    from kenyon.agents.sequence import SequenceLearner
     from kenyon.classifier.estimator import Classifier
     from kenyon.data.datasets import DataSet
     from kenyon.data.errors import UserError
@@ -27,6 +28,7 @@ __all__ = [
     "Protocol",
     "Published",
     "Scenario",
+    "SequenceLearner",
     "UserError",
     "avalanche_benchmark",
     "evaluate",
@@ -43,6 +45,7 @@ _HOMES = {
     "Outcome": "kenyon.evaluation.protocols.protocol",
     "Protocol": "kenyon.evaluation.protocols.protocol",
     "Scenario": "kenyon.envs.classes.scenarios",
+    "SequenceLearner": "kenyon.agents.sequence",
     "UserError": "kenyon.data.errors",
     "avalanche_benchmark": "kenyon.envs.classes.avalanche",
     "evaluate": "kenyon.evaluation.running.runner",

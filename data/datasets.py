@@ -34,8 +34,8 @@ Source = Any  # a name, a Path, a DataSet, a Dataset, a dict of arrays, or a tab
 class Dataset:
     """Samples by class, in an order that depends on their content alone.
 
-    x is float32 (n, features), or uint8 (n, 3, height, width) for pixels, which may be `LazySamples`.
-    y is int64 and indexes `classes`.
+    x is float32 (n, features), or uint8 (n, 3, height, width) for pixels, which may be `LazySamples`,
+    or float32 (n, time, features) for shots of video. y is int64 and indexes `classes`.
     """
 
     train_x: Any
@@ -59,7 +59,7 @@ class Dataset:
     def has_other_recipe(self) -> bool:
         """Whether these are a declared data set's features, but not as their backbone would make them."""
         declared = DATA_SETS.get(self.name or "")
-        if not (declared and declared.checksum and self.backbone) or self.backbone == PIXELS:
+        if not (declared and declared.checksum and self.backbone) or self.train_x.ndim > 2:
             return False
         return self.fingerprint != usual_fingerprint(declared.checksum, self.backbone)
 
@@ -73,7 +73,7 @@ class Dataset:
     def description(self) -> str:
         """One line that says what was read."""
         shape = " × ".join(f"{side:,}" for side in self.train_x.shape[1:])
-        inputs = f"{shape} pixels" if self.train_x.ndim > 2 else f"{shape} features"
+        inputs = f"{shape} pixels" if self.train_x.ndim > 3 else f"{shape} features"
         if self.backbone not in (None, PIXELS):
             inputs += f" from {self.backbone}"
         examples = ", ".join(self.classes[:3]) + ", ..." * (len(self.classes) > 3)
@@ -122,11 +122,11 @@ def load_dataset(
     if image_size and not (samples.are_images and (backbone or default_backbone) == PIXELS):
         raise UserError("image_size applies to images with backbone=pixels. A backbone sets its own size.")
     if samples.kind == "features":
-        return _as_dataset(samples if backbone is None else with_backbone(samples, backbone))
+        return as_dataset(samples if backbone is None else with_backbone(samples, backbone))
     backbone = backbone or _default_for(samples, default_backbone)
     if backbone == PIXELS and samples.are_images:
-        return _as_dataset(as_pixels(samples, image_size))
-    return _as_dataset(embedded(samples, backbone, device))
+        return as_dataset(as_pixels(samples, image_size))
+    return as_dataset(embedded(samples, backbone, device))
 
 
 def validation_split(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -166,7 +166,7 @@ def embed_to_file(
         raise UserError("The data already holds features. Give it as --data.")
     features = embedded(samples, backbone or _default_for(samples, DEFAULT_BACKBONE), device, interpolation)
     write_npz(features, out)
-    return _as_dataset(features)
+    return as_dataset(features)
 
 
 def read_samples(source: Source, by_domain: bool = False, **columns: Any) -> Samples:
@@ -245,7 +245,7 @@ def _is_copy(samples: Samples, declared: DataSet) -> bool:
     return samples.fingerprint == declared.checksum or embeds(samples, declared.checksum)
 
 
-def _as_dataset(samples: Samples) -> Dataset:
+def as_dataset(samples: Samples) -> Dataset:
     train, test = slice(samples.train_count), slice(samples.train_count, None)
     x, y, domain = samples.x, samples.y, samples.domain
     dataset = Dataset(

@@ -9,11 +9,12 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from kenyon.analysis.reports.lookup import overrides_of, requests_of, settings_text
+from kenyon.analysis.reports.lookup import overrides_of, requests_of
 from kenyon.analysis.suites import named_suites
 from kenyon.evaluation.running.plan import Request, checked_seeds
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.store import PUBLISHED, read_entries, read_entry, save_entry
+from kenyon.leaderboard.text import format_settings
 from kenyon.leaderboard.versions import recency
 
 FOLDERS = ("classes", "scenes", "validation")
@@ -34,7 +35,7 @@ def why_not_as_asked(request: Request, entry: Entry) -> str:
         return "it ran on other data"
     if not set(checked_seeds(request.seeds)) <= set(entry.seeds):
         return "it lacks seeds"
-    return f"it ran with {settings_text(overrides)}" if overrides else ""
+    return f"it ran with {format_settings(overrides)}" if overrides else ""
 
 
 def publish(entries: Iterable[Entry], root: Path) -> list[str]:

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from kenyon.data import QUICKEST_BACKBONE
 from kenyon.envs.catalogue import Published, register_env
 
 _ROBINSON = (
@@ -36,7 +37,8 @@ def _register_split_streams() -> None:
         "kenyon/SplitCIFAR100-v0",
         data="cifar100",
         experiences=25,
-        description="The 100 classes of CIFAR-100 arrive a few at a time, with no task label.",
+        description="The 100 classes of CIFAR-100 arrive four at a time. How many test images are named "
+        "rightly at the end?",
         published=[
             Published("with replay", 0.35, _ROBINSON, _PLAIN | {"experiences": 25}),
             Published("without replay", 0.15, _ROBINSON, _PLAIN | {"experiences": 25}),
@@ -67,7 +69,8 @@ def _register_benchmarks() -> None:
         data="cifar100",
         experiences=10,
         class_order="pycil",
-        description="CIFAR-100 as 10 × 10 classes in PyCIL's order, which papers call B0-Inc10.",
+        description="Learn the 100 classes of CIFAR-100 ten at a time, without forgetting the earlier "
+        "ones. Papers call it B0-Inc10.",
         published=[
             Published("nearest class mean", 0.834, _MCDONNELL, _INC10),
             Published("ridge regression, with no expansion", 0.870, _MCDONNELL, _INC10),
@@ -83,7 +86,7 @@ def _register_benchmarks() -> None:
         experiences=[50] + [10] * 5,
         class_order="pycil",
         ranked_by="average_accuracy",
-        description="CIFAR-100 as 50 classes, then 5 × 10, in PyCIL's order.",
+        description="Start with 50 classes of CIFAR-100, then add the rest ten at a time.",
     )
     register(
         "kenyon/CIFAR100FewShot-v0",
@@ -91,7 +94,7 @@ def _register_benchmarks() -> None:
         experiences=[60] + [5] * 8,
         class_order="natural",
         shots=5,
-        description="CIFAR-100 as 60 whole classes, then 8 × 5 classes of five samples each.",
+        description="Start with 60 classes of CIFAR-100, then add 40 more from only five images each.",
     )
     register(
         "kenyon/CIFAR100LongTail-v0",
@@ -99,20 +102,23 @@ def _register_benchmarks() -> None:
         experiences=10,
         class_order="pycil",
         imbalance=100,
-        description="CIFAR-100 as 10 × 10 classes of 500 down to five samples, with a balanced test set.",
+        description="Learn common and rare classes, with 500 down to five images each. All count equally "
+        "in the test.",
     )
     register(
         "kenyon/CIFAR100Blurry-v0",
         data="cifar100",
         scenario="blurry",
         ranked_by="average_accuracy",
-        description="CIFAR-100 as a Si-Blurry stream: no task boundaries, and a test every 1,000 samples.",
+        description="Learn from a stream in which classes fade in and out, with a test every 1,000 "
+        "images. Papers call it Si-Blurry.",
     )
     register(
         "kenyon/PACSDomains-v0",
         data="pacs",
         scenario="domains",
-        description="Seven classes as photos, paintings, cartoons and sketches, one domain at a time.",
+        description="Learn the same seven classes as photos, paintings, cartoons and sketches, one style "
+        "at a time.",
     )
     register(
         "kenyon/ImageNetR-v0",
@@ -152,7 +158,8 @@ def _register_pixel_streams() -> None:
         experiences=20,
         max_passes=1,
         pretraining=False,
-        description="The pixels of CIFAR-100 as 20 × 5 classes, in one pass and with no pretraining.",
+        description="Learn CIFAR-100 from raw pixels, five classes at a time. Each image is shown once, "
+        "and nothing is pretrained.",
         published=[
             Published("replay, in Avalanche", 0.21, _AVALANCHE, online),
             Published("ER-ACE, in Avalanche", 0.24, _AVALANCHE, online),
@@ -166,7 +173,7 @@ def _register_pixel_streams() -> None:
         backbone="pixels",
         scenario="permuted",
         class_order="natural",
-        description="All ten digits, under one fixed permutation of the pixels after another.",
+        description="Learn the ten digits ten times, each time with the pixels shuffled in a new way.",
         published=[Published(f"{name}, in Avalanche", 0.83, _AVALANCHE, permuted) for name in ("EWC", "SI")],
     )
 
@@ -175,18 +182,21 @@ def _register_scene_streams() -> None:
     _register_scenes(
         "kenyon/SceneDetection-v0",
         scenario="standard",
-        description="Was this scene shown R scenes ago? The longest R answered at 99 % wins.",
+        description="Was this scene of random frames also shown R scenes ago? The score is the longest R "
+        "answered with 99 % accuracy.",
     )
     _register_scenes(
         "kenyon/SceneDetectionPaper-v0",
         scenario="paper",
-        description="The paper's own stream, which leaks the label, and its promotion rule.",
+        protocol="kenyon.evaluation.protocols.scenes.protocol:PaperSceneProtocol",
+        description="The paper's own scenes. Their frame order leaks the answer, so a rule with no "
+        "memory is 91 % right. Use it only to reproduce the paper.",
         published=[Published("M-Memo(A)", 14, _LI, {"frame_size": 25, "frames": 4, "variation": 0.1})],
     )
     _register_scenes(
         "kenyon/SceneDetectionNoisy-v0",
         scenario="noisy",
-        description="Scenes come back with fresh noise, at any lag up to R.",
+        description="Was a noisy copy of this scene shown within the last R scenes?",
     )
     _register_scenes(
         "kenyon/Familiarity-v0",
@@ -203,4 +213,12 @@ def _register_scene_streams() -> None:
         variation=0.0,
         frame_size=50,
         description="Was this image shown R images ago?",
+    )
+    _register_scenes(
+        "kenyon/VideoScenes-v0",
+        data="cifar100",
+        scenario="video",
+        backbone=QUICKEST_BACKBONE,
+        variation=0.0,
+        description="Were other frames of this video shot shown within the last R scenes?",
     )

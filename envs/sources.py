@@ -1,7 +1,7 @@
 """Which data an environment shows: its own, or the user's."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -53,15 +53,11 @@ class DataSettings(Settings):
         """
         from kenyon.data.datasets import load_dataset  # generated scenes need none of its imports
 
-        if self.split not in SPLITS:
-            raise unknown_name("split", str(self.split), SPLITS)
-        source = Path(self.data).expanduser() if isinstance(self.data, str | os.PathLike) else self.data
-        if source is None and data_set is None:
+        if (source := _source(self, data_set)) is None:
             raise UserError(
                 "This environment needs your data: a folder of class folders, a table or an .npz. "
                 "Give --data PATH, or data=PATH in Python."
             )
-        source, kept = data_set if source is None else source, _kept.get({})
         options: dict[str, Any] = {
             "backbone": None if self.backbone is None else str(self.backbone),
             "default_backbone": default_backbone or DEFAULT_BACKBONE,
@@ -69,11 +65,36 @@ class DataSettings(Settings):
             "image_size": self.image_size,
         }
         options |= {name: value for name in COLUMN_SETTINGS if (value := getattr(self, name)) is not None}
-        key = (source if isinstance(source, str | Path) else id(source), repr(options))
-        if key not in kept:
-            kept.clear()  # free the old data before loading the new
-            kept[key] = load_dataset(source, device=device, **options), source  # whose id must stay taken
-        return kept[key][0]
+        return _loaded_once(load_dataset, source, device, options)
+
+
+class ShotSettings(Settings):
+    data: Any = setting(None, "A folder of videos or of frame folders, or an .npz of (shots, time, features)")
+    backbone: str | None = setting(None, "A model of timm or Transformers that embeds the frames")
+    split: str = setting("test", "test, or validation: held-out training shots, for tuning")
+
+    def load(self, data_set: Any, default_backbone: str | None, length: int, device: str) -> Dataset:
+        """Shots of at least `length` frames: the user's, or else a simulated camera's over `data_set`."""
+        from kenyon.data.footage import load_shots
+
+        options = {"backbone": self.backbone, "default_backbone": default_backbone, "length": length}
+        return _loaded_once(load_shots, _source(self, data_set), device, options)
+
+
+def _source(settings: DataSettings | ShotSettings, data_set: Any) -> Any:
+    if settings.split not in SPLITS:
+        raise unknown_name("split", str(settings.split), SPLITS)
+    if isinstance(settings.data, str | os.PathLike):
+        return Path(settings.data).expanduser()
+    return data_set if settings.data is None else settings.data
+
+
+def _loaded_once(load: Callable[..., Dataset], source: Any, device: str, options: dict[str, Any]) -> Dataset:
+    kept, key = _kept.get({}), (source if isinstance(source, str | Path) else id(source), repr(options))
+    if key not in kept:
+        kept.clear()  # free the old data before loading the new
+        kept[key] = load(source, device=device, **options), source  # whose id must stay taken
+    return kept[key][0]
 
 
 # Like `data`, they say how to read it. The fingerprint stands for them, so no entry lists them as settings.

@@ -63,8 +63,9 @@ def _winner(test: Plan, results: list[Result], runner: Runner, outcome: SuiteOut
         return None
     tie_breakers = protocol_of(test.env.environment).breaks_ties
     best, _ = max(finished, key=lambda candidate: _merit(candidate[1], tie_breakers))
+    shown = dict.fromkeys(name for _, entry in finished for name in entry.agent.changed)  # by any candidate
     for plan, entry in finished:
-        settings = ", ".join(f"{name}={value}" for name, value in entry.agent.changed.items()) or "defaults"
+        settings = ", ".join(f"{name}={entry.agent.params.get(name)}" for name in shown) or "defaults"
         row = {"env": entry.env.id, "agent": entry.agent.name, "settings": settings}
         outcome.tuning.append(
             row | {"validation": round(entry.score.mean, 4), "chosen": "yes" * (plan is best)}

@@ -11,7 +11,11 @@ from kenyon.leaderboard.schema import SEEDS_FOR_A_RANK, Entry, Env, MetricInfo, 
 from kenyon.leaderboard.statistics import excludes_zero, paired_difference
 from kenyon.leaderboard.store import file_name
 from kenyon.leaderboard.text import (
+    AT_CEILING_NOTE,
+    CUT_SHORT_NOTE,
+    HAND_BUILT_NOTE,
     OTHER_DATA_NOTE,
+    TIE_NOTE,
     VALIDATION_NOTE,
     canonical_json,
     format_setting,
@@ -35,13 +39,18 @@ class Row:
         return printable(self.entry.agent.name)
 
     @property
+    def method(self) -> str:
+        """The agent's name for readers."""
+        return printable(shortened(self.entry.agent.display_name or self.entry.agent.name, 60))
+
+    @property
     def label(self) -> str:
         return f"{self.agent} ({self.variant})" if self.variant else self.agent
 
     @property
     def place(self) -> str:
-        """Such as "3", or "3=" for a shared rank."""
-        return "" if self.rank is None else f"{self.rank}{'=' if self.tied else ''}"
+        """Such as "3", "3=" for a shared rank, or "H1" for the first of the hand-built memories."""
+        return "" if self.rank is None else f"{'H' * bool(self.entry.hand_built)}{self.rank}{'=' * self.tied}"
 
     @property
     def unranked(self) -> str:
@@ -60,6 +69,14 @@ class Table:
     @property
     def entries(self) -> list[Entry]:
         return [row.entry for row in self.rows]
+
+    @property
+    def best_rows(self) -> list[Row]:
+        """The best of each agent. The user's own never give way to published ones."""
+        best: dict[object, Row] = {}
+        for row in self.rows:
+            best.setdefault((row.agent, row.published, bool(row.entry.hand_built)), row)
+        return list(best.values())
 
     @property
     def name(self) -> str:
@@ -95,6 +112,17 @@ class Table:
     @property
     def warnings(self) -> list[str]:
         return [VALIDATION_NOTE] * self.is_validation + [OTHER_DATA_NOTE] * self.env.other_data
+
+    @property
+    def key(self) -> list[str]:
+        """What the marks in this table mean."""
+        marks = {
+            TIE_NOTE: any(row.tied for row in self.rows),
+            AT_CEILING_NOTE: any(entry.hit_max_interval for entry in self.entries),
+            HAND_BUILT_NOTE: any(entry.hand_built for entry in self.entries),
+            CUT_SHORT_NOTE: any(entry.cut_short for entry in self.entries),
+        }
+        return [note for note, is_used in marks.items() if is_used]
 
     @property
     def left_out_note(self) -> str:
@@ -205,14 +233,21 @@ def _titled(tables: list[Table]) -> list[Table]:
 
 
 def _ranked(rows: list[Row]) -> list[Row]:
+    """Learned memories and hand-built ones are ranked apart."""
+    labelled = zip(rows := sorted(rows, key=_order), variants([row.entry for row in rows]), strict=True)
+    rows = [replace(row, variant=variant) for row, variant in labelled]
+    learned, built = ([row for row in rows if bool(row.entry.hand_built) == kind] for kind in (False, True))
+    return _with_ranks(learned) + _with_ranks(built)
+
+
+def _order(row: Row) -> tuple[object, ...]:
+    entry = row.entry
+    standing = row.superseded, bool(row.unranked), -entry.protocol.sign * entry.score.mean
+    return *standing, entry.memory_bytes, row.agent, canonical_json(entry.agent.params), recency(entry)
+
+
+def _with_ranks(rows: list[Row]) -> list[Row]:
     """Going down the table, an entry joins the rank above unless that rank's first entry beats it."""
-
-    def order(row: Row) -> tuple[object, ...]:
-        entry = row.entry
-        standing = row.superseded, bool(row.unranked), -entry.protocol.sign * entry.score.mean
-        return *standing, entry.memory_bytes, row.agent, canonical_json(entry.agent.params), recency(entry)
-
-    rows = sorted(rows, key=order)
     ranks: list[int | None] = []
     leader = 0
     for index, row in enumerate(rows):
@@ -221,8 +256,7 @@ def _ranked(rows: list[Row]) -> list[Row]:
         ranks.append(None if row.unranked else leader + 1)
     counts = Counter(filter(None, ranks))
     return [
-        replace(row, variant=variant, rank=place, tied=counts[place or 0] > 1)
-        for row, variant, place in zip(rows, variants([row.entry for row in rows]), ranks, strict=True)
+        replace(row, rank=place, tied=counts[place or 0] > 1) for row, place in zip(rows, ranks, strict=True)
     ]
 
 

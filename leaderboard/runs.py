@@ -208,7 +208,11 @@ class Level(Record):
 class SceneRun(Run):
     levels: list[Level] = Field(description="Each level passed, with the training it had taken.")
     accuracy_by_interval: list[tuple[Count, Fraction]] = Field(description="Of the weights kept at r_max.")
-    ended_by: Literal["budget", "patience", "confirmations", "max_interval"]
+    ended_by: Literal["budget", "patience", "confirmations", "max_interval", "state_bytes"]
+    rates_by_lag: list[tuple[Count, Fraction, Fraction]] = Field(
+        default=[], description="Of the same weights: a lag, the hit rate and the false-alarm rate."
+    )
+    hand_built: Text | None = Field(default=None, description="Why the memory does not count as learned.")
 
     def figures(self) -> dict[str, float]:
         r_max, curve = self.levels[-1].interval if self.levels else 0, dict(self.accuracy_by_interval)

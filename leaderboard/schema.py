@@ -225,6 +225,18 @@ class Entry(Record):
         """Whether r_max is only a lower bound."""
         return any(isinstance(run, SceneRun) and run.ended_by == "max_interval" for run in self.runs)
 
+    @property
+    def cut_short(self) -> bool:
+        """Whether the budget ended a run, so that more training might have raised r_max."""
+        return any(isinstance(run, SceneRun) and run.ended_by == "budget" for run in self.runs)
+
+    @property
+    def hand_built(self) -> str | None:
+        """Why its memory is ranked apart from the learned ones."""
+        return next(
+            (run.hand_built for run in self.runs if isinstance(run, SceneRun) and run.hand_built), None
+        )
+
     @model_validator(mode="before")
     @classmethod
     def _from_any_format(cls, fields: Any) -> Any:

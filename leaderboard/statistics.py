@@ -7,7 +7,7 @@ squaring and adding these, side by side.
 import math
 from collections.abc import Iterable, Sequence
 from statistics import NormalDist, fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
@@ -37,10 +37,15 @@ class Metric(Record):
         return None if self.ci95 is None else max(self.mean - self.ci95[0], self.ci95[1] - self.mean)
 
 
-def summarise(values: Iterable[float], test_errors: Errors | None = None) -> Metric:
-    """The mean of one value a seed, with Student's interval, widened by `test_errors` where given."""
+def student_quantile(seeds: Any) -> Any:
+    """How many standard errors a 95 % interval over that many seeds reaches to each side."""
     from scipy.special import stdtrit  # slow to import, and a worker that only makes runs never needs it
 
+    return stdtrit(seeds - 1, 0.975)
+
+
+def summarise(values: Iterable[float], test_errors: Errors | None = None) -> Metric:
+    """The mean of one value a seed, with Student's interval, widened by `test_errors` where given."""
     numbers = [float(value) for value in values]
     count = len(numbers)
     # Summing equal values would round the mean away from the only value there is.
@@ -49,7 +54,7 @@ def summarise(values: Iterable[float], test_errors: Errors | None = None) -> Met
         return Metric(mean=mean, ci95=None, values=numbers)
     margin = 0.0
     if count > 1:
-        margin = stdtrit(count - 1, 0.975) * math.dist(numbers, [mean] * count) / (count * (count - 1)) ** 0.5
+        margin = student_quantile(count) * math.dist(numbers, [mean] * count) / (count * (count - 1)) ** 0.5
     below, above = (math.hypot(margin, error) for error in test_errors or (0, 0))
     return Metric(mean=mean, ci95=(mean - below, mean + above), values=numbers)
 
@@ -93,6 +98,12 @@ def paired_difference(entry: Entry, reference: Entry, metric: str) -> Metric | N
     if not (our_errors or their_errors):
         return summarise(differences)
     return summarise(differences, _subtracted(our_errors or (0, 0), their_errors or (0, 0)))
+
+
+def headline_errors(entry: Entry) -> Errors | None:
+    """The test set's part in the interval of the ranking metric, if there is a fixed test set."""
+    values: dict[str, Sequence[float]] = {entry.headline: entry.score.values}
+    return _test_errors(entry.protocol, entry.runs, values).get(entry.headline)
 
 
 def excludes_zero(difference: Metric) -> bool:

@@ -2,12 +2,18 @@
 
 import json
 import math
+from collections.abc import Mapping
 
 from pydantic import JsonValue
 
 from kenyon.leaderboard.schema import Entry, Metric, MetricInfo
 
 MISSING = "–"
+CUT_SHORT = "†"
+CUT_SHORT_NOTE = f"{CUT_SHORT} The training budget ran out, so more training might raise the score."
+AT_CEILING_NOTE = "≥ A run passed the longest interval on offer, so its limit lies further out."
+TIE_NOTE = "= marks a tie: the paired difference could be zero."
+HAND_BUILT_NOTE = "H marks the ranks of hand-built memories, which are ranked apart from learned ones."
 VALIDATION_NOTE = "Validation split: these runs chose settings. They are not test results."
 OTHER_DATA_NOTE = "These runs were given other data in place of this environment's own."
 
@@ -31,6 +37,10 @@ def canonical_json(value: JsonValue) -> str:
 
 def format_setting(value: JsonValue) -> str:
     return printable(shortened(value if isinstance(value, str) else canonical_json(value), 2000))
+
+
+def format_settings(settings: Mapping[str, JsonValue]) -> str:
+    return ", ".join(f"{printable(name)}={format_setting(value)}" for name, value in settings.items())
 
 
 def format_number(value: float, digits: int = 3, *, signed: bool = False) -> str:
@@ -86,7 +96,7 @@ def format_score(entry: Entry) -> str:
 def format_cell(entry: Entry, info: MetricInfo) -> str:
     """As in a table: the ranking metric with its margin, and any other as a mean."""
     if info.name == entry.headline:
-        return format_score(entry)
+        return format_score(entry) + CUT_SHORT * entry.cut_short
     return format_value(info, entry.metrics[info.name].mean) if info.name in entry.metrics else MISSING
 
 

@@ -7,7 +7,8 @@ from threadpoolctl import threadpool_limits
 from kenyon.agents.base import with_rows
 
 _MERGED_AT_ONCE = 512  # samples; the cost of a merge grows with the cube
-_SHORTLIST = 16  # classes whose own axes are consulted for a sample
+_RELIABLE = 100  # samples, at which a class's own axes are half trusted
+_STALE = 1.1  # an unchanged class is refitted once the samples have grown so much, so the cost stays linear
 _LEAST_VARIANCE = 0.03  # of a feature, as a share of the median; a nearly constant one must not decide
 _LEAST_SHRINKAGE = 1e-4  # keeps the inverse within float32's reach when features repeat each other
 _ENOUGH = 10  # samples for each feature, past which the measured correlations are trusted more and more
@@ -25,8 +26,12 @@ class ClassGaussians:
         # Each class's axes are bytes with a scale per axis. Their outer products add up to its scatter.
         self.axes = np.zeros((classes, rank, features), np.int8)
         self.scales = np.zeros((classes, rank), np.float32)
-        # The rest follows from the above, and is kept so that `log_likelihoods` is quick.
+        # The rest follows from the above, and is kept so that scoring is quick.
+        self.centre = np.zeros(features, np.float32)  # of the means, lest a common offset swamp float32
         self.precision = np.eye(features, dtype=np.float32)
+        self.spreads = np.zeros((classes, rank), np.float32)
+        self.turned_at = np.zeros(classes, np.int64)
+        self.reliability = np.zeros(classes, np.float32)
         self.gains = np.zeros((classes, rank), np.float32)
         self.offsets = np.zeros((classes, rank), np.float32)
         self.distances = np.zeros(classes, np.float32)
@@ -37,7 +42,7 @@ class ClassGaussians:
 
     def grow(self, classes: int) -> None:
         for name, array in self.arrays().items():
-            if name not in ("scatter", "precision"):  # which all classes share
+            if name not in ("scatter", "precision", "centre"):  # which all classes share
                 setattr(self, name, with_rows(array, classes))
 
     def add(self, x: np.ndarray, y: np.ndarray) -> None:
@@ -45,53 +50,50 @@ class ClassGaussians:
         deviations = {label: self._move_mean(label, x[y == label]) for label in np.unique(y)}
         together = np.concatenate(list(deviations.values()))
         self.scatter += together.T @ together
-        freedom = int(self.counts.sum() - np.count_nonzero(self.counts))
-        self.precision[:] = shrunk_precision(self.scatter, max(1, freedom), self.ridge)
-        with _one_thread():
+        self.precision[:] = shrunk_precision(self.scatter, self._freedom(), self.ridge)
+        self.centre[:] = self.means[self.counts > 0].mean(axis=0, dtype=np.float64)
+        self.turned_at[list(deviations)] = 0
+        with one_thread():
             for label, rows in deviations.items():
                 for part in np.split(rows, range(_MERGED_AT_ONCE, len(rows), _MERGED_AT_ONCE)):
                     self._keep_axes(label, np.vstack([self._axes(label), part]))
 
-    def settle(self) -> None:
-        """Turn every class's axes to be orthogonal under today's shared covariance.
+    def variance(self) -> float:
+        """A sample's squared distance from its class's mean, on average and under `precision`."""
+        return float(np.vecdot(self.precision, self.scatter).sum(dtype=np.float64)) / self._freedom()
+
+    def settle(self, volume_weight: float = 1) -> None:
+        """Turn the classes' axes to be orthogonal under today's shared covariance.
 
         Woodbury's identity then needs no inverse: each axis adds a term of its own to the log-likelihood.
         """
-        means = self.means - self._centre()
+        seen, total = np.flatnonzero(self.counts).tolist(), self.counts.sum()
+        counts, means = self.counts[seen, None], self.means[seen] - self.centre
         weighted = means @ self.precision
-        self.distances[:] = (weighted * means).sum(axis=1) / 2
-        seen = np.flatnonzero(self.counts).tolist()
-        counts = self.counts[seen, None]
-        with _one_thread():
-            variances = np.array([self._keep_axes(label, self._axes(label)) for label in seen]) / counts
+        # Sampling noise lengthens a mean, which would count against a class of few samples.
+        self.distances[seen] = (np.vecdot(weighted, means) - self.variance() / counts[:, 0]) / 2
+        with one_thread():
+            for label in np.flatnonzero((self.counts > 0) & (total > _STALE * self.turned_at)).tolist():
+                self.spreads[label], self.turned_at[label] = self._keep_axes(label, self._axes(label)), total
+        variances, reliability = self.spreads[seen] / counts, counts / (counts + _RELIABLE)
+        reliability /= reliability.max()
         # Were all classes alike, chance would stretch a class's longest axis this far (Marchenko–Pastur).
         by_chance = (1 + np.sqrt(len(self.precision) / counts)) ** 2
-        excess = (variances / by_chance).max(axis=1, initial=0).mean() - 1
+        excess = np.average((variances / by_chance).max(axis=1, initial=0), weights=counts[:, 0]) - 1
         weight = self.own_weight * np.clip(2 * excess, 0, 1)
-        self.gains[seen] = weight / counts / (1 + weight * variances) / 2
-        self.offsets[seen] = [self._axes(label) @ weighted[label] for label in seen]
-        self.log_volumes[seen] = np.log1p(weight * variances).sum(axis=1) / 2
+        # The axes of few samples are few and long, so their terms stay linear in the variance, and unbiased.
+        self.gains[seen] = weight / counts / (2 - reliability + reliability * weight * variances) / 2
+        self.offsets[seen] = [self._axes(label) @ row for label, row in zip(seen, weighted, strict=True)]
+        self.log_volumes[seen] = volume_weight * np.log1p(weight * variances).sum(axis=1) / 2
+        self.reliability[seen] = reliability[:, 0]
 
-    def log_likelihoods(self, x: np.ndarray) -> np.ndarray:
-        """Of samples (n, features) under each class: (n, classes), up to a constant for each sample.
+    def own_terms(self, label: int, weighted: np.ndarray) -> np.ndarray:
+        """What a class's own axes add to its log-likelihood (n,), for centred samples times `precision`."""
+        along = weighted @ self._axes(label).T - self.offsets[label]
+        return along**2 @ self.gains[label] - self.log_volumes[label]
 
-        It is minus infinity for classes that are unseen or far behind.
-        """
-        centre = self._centre()
-        weighted = (x - centre) @ self.precision
-        shared = np.where(self.counts > 0, weighted @ (self.means - centre).T - self.distances, -np.inf)
-        length = min(_SHORTLIST, len(self.counts))
-        listed = shared >= np.partition(shared, -length, axis=1)[:, [-length]]
-        scores = np.full_like(shared, -np.inf)
-        for label in np.flatnonzero(listed.any(axis=0) & (self.counts > 0)).tolist():
-            rows = np.flatnonzero(listed[:, label])
-            along = weighted[rows] @ self._axes(label).T - self.offsets[label]
-            scores[rows, label] = shared[rows, label] + along**2 @ self.gains[label] - self.log_volumes[label]
-        return scores
-
-    def _centre(self) -> np.ndarray:
-        """Distances are expanded about this point, so that a large common offset cannot swamp float32."""
-        return (self.counts / max(1, int(self.counts.sum()))).astype(np.float32) @ self.means
+    def _freedom(self) -> int:
+        return max(1, int(self.counts.sum() - np.count_nonzero(self.counts)))
 
     def _axes(self, label: int) -> np.ndarray:
         return self.axes[label] * self.scales[label, :, None]
@@ -118,7 +120,7 @@ class ClassGaussians:
         return np.maximum(lengths, 0)
 
 
-def _one_thread() -> threadpool_limits:
+def one_thread() -> threadpool_limits:
     """NumPy and SciPy each have a BLAS, whose threads spin against the other's when small calls alternate."""
     return threadpool_limits(1, "blas")
 

@@ -1,12 +1,14 @@
 """`mb-plus`: the fly's gain control in front of a compact Gaussian memory of each class."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Discrete
 
 from kenyon.agents.mushroom.base import ENOUGH_SAMPLES, SAVED_COPIES, FeatureAgent
+from kenyon.agents.mushroom.class_memory import ClassMemory
 from kenyon.agents.mushroom.gaussians import ClassGaussians
 from kenyon.agents.scoring import as_precise_as
 from kenyon.envs.classes.stream import ClassExperience
@@ -34,8 +36,9 @@ def is_skewed(x: np.ndarray) -> bool:
 
 
 class MushroomBodyPlus(FeatureAgent):
-    """One pass, no gradient and no stored samples. Each class is a mean and `rank` axes of variation."""
+    """One pass, no gradient and no stored samples. Each class is a mean, `rank` axes and a few tuned cells."""
 
+    version = 3
     display_name = "Mushroom body plus"
     reference = "After Robinson et al. (2022), Informing generative replay for continual learning"
     saved = (*FeatureAgent.saved, "controls_gain")
@@ -44,11 +47,14 @@ class MushroomBodyPlus(FeatureAgent):
     compression: float = setting(3.0, "responses become arcsinh of this multiple, unless 0", ge=0, le=1000)
     inhibition: float = setting(0.75, "how much of a sample's overall strength is divided out", ge=0, le=1)
     rank: int = setting(64, "axes that a class keeps", ge=0, le=1024)
-    own_weight: float = setting(0.2, "the most that a class's covariance adds to the shared", ge=0, le=1000)
+    own_weight: float = setting(0.1, "the most that a class's covariance adds to the shared", ge=0, le=1000)
     ridge: float = setting(0.3, "added to the shared correlations' diagonal", ge=0, le=1000)
+    class_cells: int = setting(8, "cells that a class may recruit", ge=0, le=1024)
+    cosines: bool = setting(True, "compare directions too, where they tell the classes apart")
 
     def build(self) -> None:
-        self.memory = ClassGaussians(self.features, self.classes, self.rank, self.own_weight, self.ridge)
+        gaussians = ClassGaussians(self.features, self.classes, self.rank, self.own_weight, self.ridge)
+        self.memory = ClassMemory(gaussians, self.class_cells, self.cosines)
         # Gain control makes skewed features more Gaussian and others less, so the first samples decide.
         self.controls_gain = np.zeros(1, bool)
 
@@ -62,32 +68,41 @@ class MushroomBodyPlus(FeatureAgent):
 
     def peak_bytes(self) -> int:
         rank, inverting = min(self.rank, self.features), 32 * self.features**2
-        held = 8 * self.features**2 + self.classes * ((rank + 4) * self.features + 12 * rank)
+        held = 8 * self.features**2 + self.classes * (
+            (rank + 4 + 4 * self.class_cells) * self.features + 16 * rank
+        )
         return max(SAVED_COPIES * held, held + inverting + 12 * self.classes * (self.features + 2 * rank))
 
     def learn(self, experience: ClassExperience) -> None:
         for x, y in experience.batches(self.chunk_size):
-            if not self.memory.counts.any():
+            if not self.memory.gaussians.counts.any():
                 self.calibrate(x)
                 first = self.rows(x)  # if they are few, a sample's features stand in for one another
                 self.controls_gain[0] = is_skewed(first if len(x) >= ENOUGH_SAMPLES else first.T)
             self.memory.add(self._controlled(self.rows(x)), y)
-        if self.memory.counts.any():
+        if self.memory.gaussians.counts.any():
             self.memory.settle()
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        return self.memory.log_likelihoods(self._controlled(x))
+        return self.memory.scores(self._controlled(x))
 
     def class_scores(self, observations: np.ndarray) -> np.ndarray:
         chunks = np.split(observations, range(self.chunk_size, len(observations), self.chunk_size))
         controlled = (as_precise_as(x, self._controlled(self.rows(x))) for x in chunks)
-        return np.concatenate([self.memory.log_likelihoods(x) for x in controlled])
+        return np.concatenate([self.memory.scores(x) for x in controlled])
 
     def summary(self) -> dict[str, float]:
-        return {"controls_gain": float(self.controls_gain[0])}
+        return {
+            "controls_gain": float(self.controls_gain[0]),
+            "trust_in_cosines": float(self.memory.angular[0]),
+        }
 
     def arrays(self) -> dict[str, Any]:
         return super().arrays() | self.memory.arrays()
+
+    def before_loading(self, saved: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        saved = super().before_loading(saved)  # which may build the memory anew
+        return self.memory.completed(saved)
 
     def _controlled(self, x: np.ndarray) -> np.ndarray:
         return gain_control(x, self.compression, self.inhibition) if self.controls_gain[0] else x

@@ -70,6 +70,10 @@ class Plastic(PlasticLearner):
     lr: float = setting(3e-3, "Adam's rate for the hidden layers' W", gt=0, le=MAX_RATE)
     fast_lr: float | None = setting(2.4e-2, "its rate for all else; null uses lr", gt=0, le=MAX_RATE)
 
+    @property
+    def hand_built(self) -> str | None:
+        return "its start is a working novelty filter" if self.start == "novelty" else None
+
     def new_network(self, inputs: int) -> PlasticNetwork:
         if not all(1 <= width <= MAX_WIDTH for width in self.widths or ()):
             raise UserError(f"Each of widths must be from 1 to {MAX_WIDTH:,}, not {self.widths}.")

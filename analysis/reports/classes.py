@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from kenyon.analysis.reports.lookup import CIFAR100, DIGITS, Report, SuiteEntries, settings_text
+from kenyon.analysis.reports.lookup import CIFAR100, DIGITS, Report, SuiteEntries
 from kenyon.data.errors import UserError
 from kenyon.leaderboard.ranking import rank
 from kenyon.leaderboard.reports.export import ranking_frame
 from kenyon.leaderboard.reports.figures import accuracy_against_memory
+from kenyon.leaderboard.text import format_settings
 
 
 def report(suite: SuiteEntries) -> Report:
@@ -17,6 +18,6 @@ def report(suite: SuiteEntries) -> Report:
                 f"The entries fall into two tables, {table.title} and {others[0].title}. "
                 "Run the whole suite on one set of data."
             )
-        rows = [replace(row, variant=settings_text(row.entry.agent.changed)) for row in table.rows]
+        rows = [replace(row, variant=format_settings(row.entry.agent.changed)) for row in table.rows]
         yield stem, ranking_frame(replace(table, rows=rows))
         yield f"{stem}-memory", accuracy_against_memory(table.entries, [row.label for row in rows])

@@ -12,7 +12,7 @@ from kenyon.envs.catalogue import find_env
 from kenyon.evaluation.running.plan import Request
 from kenyon.evaluation.suite import Overrides, run_name, suite_items
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.text import format_setting
+from kenyon.leaderboard.text import format_settings
 
 CIFAR100, DIGITS = "kenyon/SplitCIFAR100-v0", "kenyon/SplitDigits-v0"
 SCENES, PAPER_SCENES = "kenyon/SceneDetection-v0", "kenyon/SceneDetectionPaper-v0"
@@ -48,7 +48,7 @@ class SuiteEntries:
     def overrides(self) -> Report:
         """A report labels a run as the file does, so it says where the command line changed one."""
         rows = [
-            {"Run": request.suite_run, "Ran with": settings_text(changed)}
+            {"Run": request.suite_run, "Ran with": format_settings(changed)}
             for request, entry in self.runs
             if (changed := overrides_of(request, entry))
         ]
@@ -70,10 +70,6 @@ def overrides_of(request: Request, entry: Entry) -> dict[str, Any]:
         for name, value in owner.params.items()
         if (value != asked[name] if name in asked else name in owner.changed)
     }
-
-
-def settings_text(settings: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={format_setting(value)}" for name, value in settings.items())
 
 
 def short_name(env_id: str) -> str:

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from kenyon.analysis.reports.lookup import Report, SuiteEntries, settings_text, short_name
-from kenyon.leaderboard.text import format_bytes, format_score
+from kenyon.analysis.reports.lookup import Report, SuiteEntries, short_name
+from kenyon.leaderboard.text import format_bytes, format_score, format_settings
 
 
 def report(suite: SuiteEntries) -> Report:
@@ -13,7 +13,7 @@ def report(suite: SuiteEntries) -> Report:
         {
             "Data": short_name(entry.env.id) + " at once" * (request.env_params.get("experiences") == 1),
             "Agent": entry.agent.name,
-            "Settings": settings_text({k: v for k, v in request.agent_params.items() if k not in shared}),
+            "Settings": format_settings({k: v for k, v in request.agent_params.items() if k not in shared}),
             "Final accuracy": format_score(entry),
             "Memory": format_bytes(entry.memory_bytes),
         }

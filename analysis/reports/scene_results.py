@@ -8,9 +8,14 @@ from matplotlib.ticker import MaxNLocator
 
 from kenyon.leaderboard.reports.figures import GREY
 from kenyon.leaderboard.schema import Entry, SceneRun
-from kenyon.leaderboard.text import MISSING, format_bytes, format_count, format_score, format_seconds
-
-CUT_SHORT = "†"  # the budget ran out before the patience did
+from kenyon.leaderboard.text import (
+    CUT_SHORT,
+    MISSING,
+    format_bytes,
+    format_count,
+    format_score,
+    format_seconds,
+)
 
 
 def scene_runs(entry: Entry) -> list[SceneRun]:

@@ -9,11 +9,10 @@ from kenyon.analysis.reports.lookup import (
     Report,
     SuiteEntries,
     paper_figure,
-    settings_text,
 )
 from kenyon.analysis.reports.scene_results import plot_accuracy_by_interval, result_cells, scene_runs
 from kenyon.leaderboard.reports.figures import GREY, new_figure
-from kenyon.leaderboard.text import format_bytes
+from kenyon.leaderboard.text import format_bytes, format_settings
 
 PAPER_BYTES = 15_000
 
@@ -37,7 +36,7 @@ def ablations_report(suite: SuiteEntries) -> Report:
     """What each part of an agent buys."""
     for agent in {entry.agent.name for entry in suite.entries}:
         rows = [
-            {"Settings": settings_text(entry.agent.changed) or "defaults"} | result_cells(entry)
+            {"Settings": format_settings(entry.agent.changed) or "defaults"} | result_cells(entry)
             for entry in suite.entries
             if entry.agent.name == agent
         ]

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from kenyon.analysis.reports.lookup import Report, SuiteEntries, settings_text
+from kenyon.analysis.reports.lookup import Report, SuiteEntries
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.text import format_number, format_score, format_setting
+from kenyon.leaderboard.text import format_number, format_score, format_setting, format_settings
 
 
 def report(suite: SuiteEntries) -> Report:
@@ -22,7 +22,7 @@ def report(suite: SuiteEntries) -> Report:
         rows.append(
             {
                 "Agent": agent,
-                "Best candidate": settings_text(settings),
+                "Best candidate": format_settings(settings),
                 "Validation accuracy": format_score(best),
                 "The others, where they differ from it": _alternatives(others, settings),
             }

@@ -1,6 +1,7 @@
 """The named suites: a TOML file of runs here, and a report in `analysis.reports`."""
 
 import pkgutil
+import tomllib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ _REPORTS = {
     "scenes": "scenes:report",
     "scenes-ablations": "scenes:ablations_report",
     "scenes-sizes": "scenes:sizes_report",
+    "scenes-tuning": "tuning:report",
     "standard": "standard:report",
     "standard-extras": "standard:report",
     "standard-reference": "runs:report",
@@ -35,6 +37,11 @@ _SUMMARIES = dict.fromkeys(("standard", "standard-extras"), "standard:overall")
 
 def named_suites() -> dict[str, Path]:
     return {name: Path(__file__).with_name(f"{name}.toml") for name in _REPORTS}
+
+
+def standard_streams() -> list[str]:
+    """The environments behind the overall score."""
+    return tomllib.loads(named_suites()["standard"].read_text("utf-8"))["run"][0]["env"]
 
 
 def overall_table(name: str, tables: list[Any]) -> Any:

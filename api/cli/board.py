@@ -18,7 +18,7 @@ def board(
     html: Annotated[Path | None, typer.Option(metavar="DIR", help="Build the static site here.")] = None,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write one row for each entry.")] = None,
     export: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write each table and its figure, for a paper.")
+        Path | None, typer.Option(metavar="DIR", help="Write tables, figures and references for a paper.")
     ] = None,
     env: Annotated[str, typer.Option(metavar="TEXT", help="Only environments whose id holds this.")] = "",
     published: Annotated[bool, typer.Option("--published", help="Rank DIR with the published ones.")] = False,
@@ -65,13 +65,15 @@ def board(
 
         write_atomically(csv, to_csv(as_frame(rank(entries, others, all_versions=True))).encode())
     if export:
+        from kenyon.analysis.suites import standard_streams
         from kenyon.leaderboard.reports.export import save_board
 
-        save_board(tables, export)
+        save_board(tables, export, standard_streams())
     if html:
+        from kenyon.analysis.guide import guide
         from kenyon.leaderboard.site.builder import build_site
 
-        build_site(tables, html)
+        build_site(tables, html, guide())
     print_tables(tables, brief=len(entries) > _ENTRIES_IN_FULL and not everything)
     published_tables = set(map(table_key, others))
     for table in tables:

@@ -1,5 +1,7 @@
 """An LSTM, whose memory is its activity and not its weights."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
 from kenyon.agents.sequence import SequenceLearner
@@ -11,9 +13,9 @@ class _Network(nn.Module):
         self.lstm = nn.LSTM(inputs, size, batch_first=True)
         self.readout = nn.Linear(size, 1)
 
-    def forward(self, x: Tensor, state: tuple[Tensor, ...] | None) -> tuple[Tensor, tuple[Tensor, ...]]:
-        activity, (hidden, cell) = self.lstm(x, state and tuple(part[None] for part in state))
-        return self.readout(activity)[..., 0], (hidden[0], cell[0])
+    def forward(self, x: Tensor, state: tuple[Tensor, ...] | None) -> tuple[Tensor, Any]:
+        activity, state = self.lstm(x, state)
+        return self.readout(activity), state
 
 
 class LSTM(SequenceLearner):

@@ -1,4 +1,4 @@
-"""A lookup table: keep the last R scenes and compare. It bounds what a learned memory can do."""
+"""A lookup table: keep the last R scenes and compare."""
 
 import numpy as np
 
@@ -7,8 +7,7 @@ from kenyon.agents.pooling import ScenePooler
 
 class Window(ScenePooler):
     display_name = "Window"
-    reference = "A bound, from no paper"
-    unranked = "a lookup table, shown as a bound"
+    reference = "A lookup table, from no paper"
 
     def blank_memory(self, streams: int) -> np.ndarray:
         return np.zeros((streams, self.interval, self.size), self.sum_type)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kenyon.data import DEFAULT_BACKBONE, DEFAULT_TEXT_BACKBONE
+from kenyon.data import DEFAULT_BACKBONE, DEFAULT_TEXT_BACKBONE, QUICKEST_BACKBONE
 from kenyon.data.backbones.names import LOCAL, full_name, is_timm
 from kenyon.data.cache import cache_dir, load_array, made_once, save_array
 from kenyon.data.errors import UserError
@@ -28,7 +28,6 @@ OWN_PREPROCESSING = "the model's own"
 CHUNK = 64  # samples saved at a time, and so the most that an interruption loses on each thread
 LONG_SECONDS = 30  # an embedding that takes longer is announced
 FEW_SAMPLES = 64  # too few to be worth timing a batch
-QUICKEST_BACKBONE = "mobilenetv3_small_100.lamb_in1k"
 INTERPOLATIONS = ("bilinear", "bicubic")
 _DEFAULT_WIDTH = 512  # of the default backbone's features
 
@@ -42,7 +41,7 @@ def embedded(samples: Samples, backbone: str, device: str, interpolation: str | 
         raise UserError(f"{backbone} is no model for text. Choose one such as {DEFAULT_TEXT_BACKBONE}.")
     if interpolation and not (is_timm(backbone) and interpolation in INTERPOLATIONS):
         raise UserError(f"The interpolation is {' or '.join(INTERPOLATIONS)}, and only for timm's models.")
-    name, own_interpolation = _recipe(backbone)
+    name, own_interpolation = recipe_of(backbone)
     fingerprint = _fingerprint(samples.fingerprint, name, interpolation or own_interpolation)
     path = cache_dir() / "embeddings" / f"{fingerprint}.npy"
     source = backbone if backbone.startswith(LOCAL) else name
@@ -66,10 +65,17 @@ def embeds(features: Samples, samples_fingerprint: str) -> bool:
     return features.fingerprint in (_fingerprint(samples_fingerprint, features.backbone, m) for m in modes)
 
 
+def interpolation_behind(fingerprint: str | None, samples_fingerprint: str, backbone: str) -> str | None:
+    """The one under which that backbone gives those samples' features this fingerprint, if any does."""
+    return next(
+        (m for m in INTERPOLATIONS if _fingerprint(samples_fingerprint, backbone, m) == fingerprint), None
+    )
+
+
 def usual_fingerprint(samples_fingerprint: str, backbone: str) -> str | None:
     """That of the features, under the backbone's own interpolation. None if the backbone is not at hand."""
     with suppress(UserError):
-        return _fingerprint(samples_fingerprint, *_recipe(backbone))
+        return _fingerprint(samples_fingerprint, *recipe_of(backbone))
     return None
 
 
@@ -96,7 +102,7 @@ def _fingerprint(samples_fingerprint: str, name: str, interpolation: str) -> str
     return fingerprint_of(samples_fingerprint, name, preprocessing)
 
 
-def _recipe(backbone: str) -> list[str]:
+def recipe_of(backbone: str) -> list[str]:
     """The full name, and timm's interpolation. They are remembered, so that cached features need no timm."""
     if not is_timm(backbone):
         return [full_name(backbone), ""]

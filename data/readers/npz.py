@@ -2,7 +2,8 @@
 
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
 
@@ -32,6 +33,13 @@ _BAD_HEADER = (TokenError, SyntaxError, ValueError)  # NumPy parses an array's h
 
 
 def read_npz(path: Path) -> Samples:
+    with arrays_in(path) as arrays:
+        return _as_written(arrays) or samples_from_arrays(arrays)
+
+
+@contextmanager
+def arrays_in(path: Path) -> Iterator[dict[str, StoredArray]]:
+    """The file's arrays, not yet read. An error within names the file."""
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
@@ -43,7 +51,7 @@ def read_npz(path: Path) -> Samples:
             }
             if not arrays:
                 raise UserError("It holds no arrays. If it is an archive of images, unpack it.")
-            return _as_written(arrays) or samples_from_arrays(arrays)
+            yield arrays
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     except MemoryError as error:

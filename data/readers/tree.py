@@ -51,7 +51,7 @@ class Folder:
         return self.images + [image for child in self.children for image in child.all_images()]
 
 
-def scan_folder(path: Path, above: tuple[Path, ...] = ()) -> Folder:
+def scan_folder(path: Path, above: tuple[Path, ...] = (), suffixes: tuple[str, ...] = SUFFIXES) -> Folder:
     """The tree under `path`, less what is hidden. `above` lists the folders on the way to it."""
     folder = Folder(path, [], [], [], 0)
     if (real := path.resolve()) in above:  # a link back up the tree
@@ -63,10 +63,10 @@ def scan_folder(path: Path, above: tuple[Path, ...] = ()) -> Folder:
         raise UserError(f"Cannot read the folder {path}: {error.strerror}.") from error
     for name, is_folder in visible:
         if not is_folder:
-            if name.lower().endswith(SUFFIXES):
+            if name.lower().endswith(suffixes):
                 folder.images.append(path / name)
                 folder.count += 1
-        elif (child := scan_folder(path / name, (*above, real))).count:
+        elif (child := scan_folder(path / name, (*above, real), suffixes)).count:
             folder.children.append(child)
             folder.count += child.count
         else:

@@ -9,10 +9,12 @@ from gymnasium import spaces
 
 from kenyon.data.errors import UserError
 from kenyon.envs.answers import checked_batch_size
+from kenyon.envs.scenes.shots import Shots
 
 LONGEST_INTERVAL = 100_000
 MOST_VALUES_AN_EPISODE = 2**28
 PICTURE_BOUND = 10.0  # in standard deviations
+SCENES_TO_A_LAG, LEAST_SCENES = 20, 100  # in an episode
 VALUES_MADE_AT_ONCE = 2**21  # enough to bury NumPy's cost per call, few enough to stay in cache
 
 
@@ -29,16 +31,21 @@ class SceneStream:
     however they are batched, and many generators' episodes can be built together.
     """
 
-    variant: str  # standard, paper or noisy
+    variant: str  # standard, paper, noisy or video
     interval: int
     frame_size: int
     frames: int
     variation: float
     scenes: int | None
     pictures: np.ndarray | None = field(default=None, repr=False)  # where given, the bases come from here
+    shots: Shots | None = field(default=None, repr=False)  # where given, the scenes come from here
+    exact_lag: bool = (
+        False  # every repeat is from just `interval` scenes ago, also where the lag is usually free
+    )
 
     def __post_init__(self) -> None:
-        self.scene_count: int = self.scenes or max(100, 20 * self.interval)
+        usual = max(LEAST_SCENES, SCENES_TO_A_LAG * self.interval)
+        self.scene_count: int = self.scenes or (min(usual, len(self.shots)) if self.shots else usual)
         self.steps: int = self.scene_count * self.frames
         if self.steps * self.frame_size > MOST_VALUES_AN_EPISODE:
             raise UserError(
@@ -50,6 +57,8 @@ class SceneStream:
                 f"An episode of {self.scene_count:,} scenes needs as many different images, but the data has "
                 f"{len(self.pictures):,}. Lower interval or scenes."
             )
+        if self.shots:
+            self.shots.require_enough(self.interval, self.scene_count)
         self._flips: int = int(self.frame_size * self.variation + 1e-9)  # 100 × 0.29 is 28.999… in floats
         self._variants: int = self.frames if self.variant == "noisy" else self.frames - 1
         # Words for a scene: the coin, the lag, the order of its frames, its base and its flips.
@@ -58,8 +67,24 @@ class SceneStream:
         )
 
     @property
+    def has_free_lag(self) -> bool:
+        """Whether a repeat comes from any lag up to the interval."""
+        return self.variant in ("noisy", "video") and not self.exact_lag
+
+    @property
+    def longest_interval(self) -> int:
+        """Beyond this an episode would have too few repeats, be too large, or need more data than there is."""
+        if self.scenes is not None:
+            return min(self.scenes // 2, self.shots.longest_interval if self.shots else LONGEST_INTERVAL)
+        if self.shots:
+            return self.shots.longest_interval
+        most = MOST_VALUES_AN_EPISODE // (self.frames * self.frame_size)
+        scenes = most if self.pictures is None else min(most, len(self.pictures))
+        return min(LONGEST_INTERVAL, scenes // SCENES_TO_A_LAG)
+
+    @property
     def observation_space(self) -> spaces.Box:
-        bound = 1.0 if self.pictures is None else PICTURE_BOUND
+        bound = 1.0 if self.pictures is None and not self.shots else PICTURE_BOUND
         return spaces.Box(-bound, bound, (self.frame_size,), np.float32)
 
     @property
@@ -77,17 +102,21 @@ class SceneStream:
         count, total = len(drawn), len(drawn) * self.scene_count
         words = drawn.view(np.uint32).reshape(total, -1)
         coin, lag, order, base, flips, _ = np.split(words, self._ends, axis=1)
-        familiar, source = self._repeats(coin[:, 0], lag[:, 0])
+        lags = 1 + _below(self.interval, lag[:, 0]) if self.has_free_lag else self.interval
+        earlier = np.arange(total) - lags
+        familiar, source = self._repeats(coin[:, 0], earlier)
 
-        bases = self._bases(base, count)
-        if self.variant == "noisy":
-            rows = self._with_flips(bases.take(source, axis=0), flips)
+        if self.shots:
+            seeds = base.reshape(count, -1)[:, :4]
+            rows = self.shots.shown(seeds, source.reshape(count, -1), earlier.reshape(count, -1), self.frames)
+        elif self.variant == "noisy":
+            rows = self._with_flips(self._bases(base, count).take(source, axis=0), flips)
         else:
             # With the frame's number in the low bits, sorting the words shuffles the frames.
             frame = np.sort(order & ~np.uint32(1023) | np.arange(self.frames, dtype=np.uint32), axis=1) & 1023
             if self.variant == "paper":
                 frame[~familiar] = np.arange(self.frames)
-            rows = self._with_flips(bases, flips).take(
+            rows = self._with_flips(self._bases(base, count), flips).take(
                 (source[:, None] * self.frames + frame).ravel(), axis=0
             )
 
@@ -95,12 +124,10 @@ class SceneStream:
         labels[:, self.frames - 1 :: self.frames] = familiar.reshape(count, -1)
         return Episodes(rows.astype(np.float32).reshape(count, self.steps, -1), labels)
 
-    def _repeats(self, coin: np.ndarray, lag_words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _repeats(self, coin: np.ndarray, earlier: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which scenes are familiar, and the scene whose content each one shows."""
-        lag = 1 + _below(self.interval, lag_words) if self.variant == "noisy" else self.interval
         own = np.arange(len(coin))
-        familiar = (coin >= 2**31) & (own % self.scene_count >= lag)
-        earlier = own - lag
+        familiar = (coin >= 2**31) & (own % self.scene_count >= own - earlier)
         # A repeat is never repeated, so along a chain of winning coins every other scene is familiar.
         chained = np.flatnonzero(familiar)
         won, link = familiar.copy(), earlier[chained]
@@ -108,6 +135,9 @@ class SceneStream:
             longer = won[link]
             chained, link = chained[longer], earlier[link[longer]]
             familiar[chained] ^= True
+        if self.shots:  # a shot has frames for two showings
+            repeats = np.flatnonzero(familiar)
+            familiar[np.delete(repeats, np.unique(earlier[repeats], return_index=True)[1])] = False
         return familiar, np.where(familiar, earlier, own)
 
     def _bases(self, words: np.ndarray, count: int) -> np.ndarray:
@@ -151,8 +181,19 @@ class SceneExperience:
         episodes: int,
         spend: Callable[[int], None],
     ) -> None:
-        self.index, self.interval, self.frames = index, stream.interval, stream.frames
+        self.index = index
+        self.told: set[str] = set()  # which of `interval` and `frames` the agent has read
         self._stream, self._rng, self._left, self._spend = stream, rng, episodes, spend
+
+    @property
+    def interval(self) -> int:
+        self.told.add("interval")
+        return self._stream.interval
+
+    @property
+    def frames(self) -> int:
+        self.told.add("frames")
+        return self._stream.frames
 
     def batches(self, size: int) -> Iterator[Episodes]:
         """`size` episodes at a time, until the round's frames are spent."""

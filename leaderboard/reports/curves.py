@@ -1,4 +1,4 @@
-"""An entry's curves and accuracy matrix, and how both the comparison and the site draw them."""
+"""An entry's curves and accuracy matrix, and how Matplotlib draws them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
 
 from kenyon.leaderboard.schema import ClassRun, Entry, SceneRun
-from kenyon.leaderboard.statistics import summarise
+from kenyon.leaderboard.statistics import student_quantile
 
 _MAX_CURVES = 20
 _MAX_MARKERS = 50
@@ -46,6 +46,8 @@ _LEARNING = Plot("learning", "Learning curve", "Experiences learned", "Accuracy 
 _RETENTION = Plot("retention", "What is left at the end", "Experience", "Final accuracy")
 _LEVELS = Plot("learning", "Learning curve", "Frames trained", "Interval passed")
 _INTERVALS = Plot("intervals", "Accuracy by interval", "Interval", "Accuracy", log_x=True)
+_HITS = Plot("hits", "Hits by lag", "Lag", "Repeats called familiar", log_x=True)
+_FALSE_ALARMS = Plot("false-alarms", "False alarms by lag", "Lag", "Novel scenes called familiar", log_x=True)
 
 
 def plots(entry: Entry) -> dict[Plot, list[Curve]]:
@@ -58,10 +60,13 @@ def plots(entry: Entry) -> dict[Plot, list[Curve]]:
             _RETENTION: [_mean_curve(np.where(is_tested, [s.last_row for s in summaries], np.nan))],
         }
     if runs := [run for run in entry.runs if isinstance(run, SceneRun)][:_MAX_CURVES]:
-        return {
+        found = {
             _LEVELS: [_curve((level.frames_trained, level.interval) for level in run.levels) for run in runs],
             _INTERVALS: [_curve(point for point in run.accuracy_by_interval if point[0] > 0) for run in runs],
         }
+        for column, plot in enumerate((_HITS, _FALSE_ALARMS) if runs[0].rates_by_lag else (), 1):
+            found[plot] = [_curve((rates[0], rates[column]) for rates in run.rates_by_lag) for run in runs]
+        return found
     return {}
 
 
@@ -95,9 +100,11 @@ def draw_matrix(axes: Axes, matrix: np.ndarray, **style: Any) -> AxesImage:
 
 def _mean_curve(accuracies: np.ndarray) -> Curve:
     """From shape (seeds, experiences), with NaN where there was nothing to test."""
-    tested = {number: column[~np.isnan(column)] for number, column in enumerate(accuracies.T, 1)}
-    means = {number: summarise(values) for number, values in tested.items() if len(values)}
-    return Curve(list(means), [m.mean for m in means.values()], [m.margin or 0 for m in means.values()])
+    (numbers,) = np.nonzero(~np.isnan(accuracies).all(0))
+    tested = np.ma.masked_invalid(accuracies[:, numbers])
+    counts = tested.count(0)
+    margins = student_quantile(counts.clip(2)) * (tested.std(0) / np.sqrt((counts - 1).clip(1))).filled(0)
+    return Curve((numbers + 1).tolist(), tested.mean(0).tolist(), margins.tolist())
 
 
 def _curve(points: Iterable[tuple[float, float]]) -> Curve:

@@ -69,7 +69,6 @@ def accuracy_against_memory(
     """The ranking metric of one table's entries against measured memory, with the Pareto front.
 
     `names` replaces the labels made from the settings. Entries that cannot be on the front are hollow.
-    The dot and the label of `entries[i]` have the ids "entry-i" and "entry-i-name".
     """
     figure, axes = new_figure(size=size)
     points, front = scatter.points_of(entries), scatter.front_of(entries)
@@ -82,7 +81,7 @@ def accuracy_against_memory(
     axes.add_collection(LineCollection(bars, colors=colours, lw=1, alpha=0.7))
     for index, colour in reversed(list(enumerate(colours))):  # the best on top
         face = colour if index in eligible else "white"
-        axes.plot(*points[index], "o", ms=5, color=colour, mfc=face, gid=f"entry-{index}")
+        axes.plot(*points[index], "o", ms=5, color=colour, mfc=face)
     references = references_of(entries)
     for reference, dashes in zip(references, itertools.cycle(["--", ":"])):
         axes.axhline(reference.value, color=COLOURS[1], lw=1, ls=dashes, label=as_label(reference.label))
@@ -97,19 +96,13 @@ def accuracy_against_memory(
     return figure
 
 
-def spans_decades(entries: Sequence[Entry]) -> bool:
-    """Whether the scores are better shown on a logarithmic scale."""
-    scores = [entry.score.mean for entry in entries]
-    return min(scores) >= 0 and max(scores) > 10 * max(min(scores), 1)
-
-
 def _scale_axes(axes: Axes, entries: Sequence[Entry]) -> None:
     info = entries[0].metric_infos[0]
     direction = " (lower is better)" * info.lower_is_better
     axes.set(xscale="log", xlabel="Measured memory", ylabel=as_label(info.heading) + direction)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: format_bytes(value)))
     axes.xaxis.set_minor_locator(NullLocator())
-    if spans_decades(entries):
+    if scatter.spans_decades(entries):
         axes.set_yscale("symlog", base=2, linthresh=1, linscale=0.5)
         axes.yaxis.set_major_formatter("{x:g}")
     if info.format not in ("fraction", "decimal"):
@@ -134,7 +127,7 @@ def _name_points(axes: Axes, points: list[Point], names: dict[int, str], lines: 
         text = axes.text(*points[index], as_label(name), size=8, ha="center", va="center", in_layout=False)
         dot, extent = dots[index], text.get_window_extent().padded(1)
         box = scatter.free_place(dot, (extent.width, extent.height), taken, axes.bbox)
-        text.set(gid=f"entry-{index}-name", visible=box is not None)
+        text.set(visible=box is not None)
         if box is not None:
             taken.append(box)
             text.set(position=to_data(box.get_points().mean(axis=0)))

@@ -55,6 +55,12 @@ def pareto_front(points: Sequence[Point]) -> list[int]:
     return front
 
 
+def spans_decades(entries: Sequence[Entry]) -> bool:
+    """Whether the scores are better shown on a logarithmic scale."""
+    scores = [entry.score.mean for entry in entries]
+    return min(scores) >= 0 and max(scores) > 10 * max(min(scores), 1)
+
+
 def staircase(front: Sequence[Point]) -> list[Point]:
     """The corners of the line along the front: a score holds until more memory buys a better one."""
     corners = list(front[:1])

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +35,11 @@ def without_empty_columns(table: pd.DataFrame) -> pd.DataFrame:
     return table.loc[:, (table != "").any().to_numpy()]
 
 
-def to_markdown(table: pd.DataFrame) -> str:
+def to_markdown(table: pd.DataFrame, bold: Iterable[tuple[int, int]] = ()) -> str:
     """By hand, since `DataFrame.to_markdown` needs another package and escapes nothing."""
     cells = _escaped(table, lambda cell: _markdown_cell(_shown(cell)))
+    for place in bold:
+        cells.iat[place] = f"**{cells.iat[place]}**"
     rows = [cells.columns, ["---"] * cells.shape[1], *cells.to_numpy()]
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
@@ -48,8 +50,12 @@ def to_csv(table: pd.DataFrame) -> str:
 
 def to_latex(table: pd.DataFrame) -> str:
     """A `tabular` for the booktabs package."""
-    cells = _escaped(table, lambda cell: _shown(cell).translate(_LATEX))
+    cells = _escaped(table, latex_text)
     return cells.to_latex(index=False, escape=False)
+
+
+def latex_text(cell: object) -> str:
+    return _shown(cell).translate(_LATEX)
 
 
 def _escaped(table: pd.DataFrame, escape: Callable[[Any], object]) -> pd.DataFrame:

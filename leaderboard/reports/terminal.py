@@ -31,11 +31,8 @@ def print_tables(tables: Sequence[Table], *, brief: bool = False) -> None:
         _print_line("")
     on_test_set = any(table.test_size for table in printed)
     _print_line(f"± is a 95 % interval over seeds{' and test samples' * on_test_set}.", "dim")
-    rows = [row for table in printed for row in table.rows]
-    if any(row.tied for row in rows):
-        _print_line("= marks a tie: the paired difference could be zero.", "dim")
-    if any(row.entry.hit_max_interval for row in rows):
-        _print_line("≥ marks a run that passed the longest interval on offer.", "dim")
+    for note in dict.fromkeys(note for table in printed for note in table.key):
+        _print_line(note, "dim")
 
 
 def print_differences(differences: Sequence[Difference], reference: str, test_size: int | None) -> None:

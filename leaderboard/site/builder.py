@@ -1,62 +1,97 @@
 """Writing the site's pages, which load nothing from elsewhere."""
 
 import re
-import shlex
 import shutil
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import jinja2
-import matplotlib as mpl
-from matplotlib.colors import Normalize, SymLogNorm
 
 from kenyon.leaderboard import text
 from kenyon.leaderboard.errors import EntryError
-from kenyon.leaderboard.ranking import Table, references_of
-from kenyon.leaderboard.reports.figures import spans_decades
+from kenyon.leaderboard.overall import best_standings
+from kenyon.leaderboard.ranking import Row, Table, references_of
+from kenyon.leaderboard.reports.scatter import front_of
 from kenyon.leaderboard.schema import SEEDS_FOR_A_RANK, Entry
-from kenyon.leaderboard.site.drawings import STYLE, Drawings
+from kenyon.leaderboard.site.chart_data import entry_script, table_data
+from kenyon.leaderboard.site.guide import Guide
 from kenyon.leaderboard.store import file_name
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _SIGNATURE = b'<meta name="generator" content="kenyon">'
-_ENTRY_PAGE = re.compile(r"[\w-]+_[0-9a-f]{12}\.html")
+_FOLDERS = "entries", "tables", "code"
+_OUR_FILE = re.compile(r"[\w-]+_[0-9a-f]{12}\.(html|js)")
 
 
-@mpl.rc_context(STYLE)
-def build_site(tables: Sequence[Table], folder: Path) -> None:
-    """Writes `index.html` and a page for each row into `folder`, and removes the pages of earlier builds."""
-    index, pages = folder / "index.html", folder / "entries"
+def build_site(tables: Sequence[Table], folder: Path, guide: Guide | None = None) -> None:
+    """Writes the pages into `folder`, and removes those of earlier builds. It links to `manual/`, if that is there."""
+    index, guide = folder / "index.html", guide or Guide()
     if index.exists() and _SIGNATURE not in index.read_bytes():
         raise EntryError(f"{index} is not from an earlier build of the site; choose another folder")
-    pages.mkdir(parents=True, exist_ok=True)
-    templates = _templates()
-    stale = {path for path in pages.iterdir() if _ENTRY_PAGE.fullmatch(path.name)}
+    for name in _FOLDERS:
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    stale = {
+        path for name in _FOLDERS for path in (folder / name).iterdir() if _OUR_FILE.fullmatch(path.name)
+    }
+    names = {id(entry): _page_name(entry) for table in tables for entry in table.entries}
+    templates = _templates(
+        guide=guide,
+        tables=tables,
+        page_of=lambda row: names[id(row.entry)],
+        has_manual=(folder / "manual" / "index.html").is_file(),
+        marks_own=any(row.published for table in tables for row in table.rows),
+    )
+
+    def write(path: str, content: str) -> None:
+        (folder / path).write_bytes(content.encode())
+        stale.discard(folder / path)
+
+    def render(path: str, template: str, **values: Any) -> None:
+        write(path, templates.get_template(template).render(root="../" * path.count("/"), **values))
+
     for table in tables:
+        render(f"tables/{table.name}.html", "table.html", table=table, front=front_of(table.entries))
+        shared = {"name": table.name, "title": table.title, "warnings": table.warnings, "env": table.env}
+        ranked = Counter(bool(row.entry.hand_built) for row in table.rows if row.rank)
         for row in table.rows:
-            path = pages / page_name(row.entry)
-            path.write_bytes(templates.get_template("entry.html").render(table=table, row=row).encode())
-            stale.discard(path)
-    for name in ("kenyon.css", "kenyon.js"):
-        shutil.copyfile(_TEMPLATES / name, folder / name)
-    index.write_bytes(templates.get_template("index.html").render(tables=tables).encode())
+            name = names[id(row.entry)]
+            write(f"entries/{name}.js", entry_script(name, row))
+            render(
+                f"entries/{name}.html",
+                "entry.html",
+                table=shared,
+                row=row,
+                rivals=ranked[bool(row.entry.hand_built)],
+            )
+    for agent in guide.methods.keys() & {entry.agent.name for table in tables for entry in table.entries}:
+        render(f"code/{_code_page(agent)}.html", "code.html", agent=agent, method=guide.methods[agent])
+    for asset in (*_TEMPLATES.glob("*.css"), *_TEMPLATES.glob("*.js")):
+        shutil.copyfile(asset, folder / asset.name)
+    render("index.html", "index.html", standings=best_standings(tables, guide.streams))
     for path in stale:
         path.unlink()
 
 
-def page_name(entry: Entry) -> str:
+def _page_name(entry: Entry) -> str:
     identity = entry.model_dump_json(include={"env", "agent", "seeds", "metrics", "provenance", "unranked"})
-    return file_name([entry.env.id.rpartition("/")[2], entry.agent.name], identity) + ".html"
+    return file_name([entry.env.id.rpartition("/")[2], entry.agent.name], identity)
 
 
-def safe_command(entry: Entry) -> str | None:
-    """The entry's command quoted afresh, so that pasting it starts `kenyon run` and nothing besides."""
-    try:
-        words = shlex.split(entry.provenance.command)
-    except ValueError:
-        return None
-    return shlex.join(map(text.printable, words)) if words[:2] == ["kenyon", "run"] else None
+def _code_page(agent: str) -> str:
+    return file_name([agent], agent)
+
+
+def _leaders(table: Table) -> list[Row]:
+    """The best learned entry and the best hand-built one. A few seeds count if no ranked entry is as good."""
+    rows = [row for row in table.rows if not (row.entry.unranked or row.superseded)] or table.rows
+    groups = ([row for row in rows if bool(row.entry.hand_built) == kind] for kind in (False, True))
+    return [
+        max(group, key=lambda row: row.entry.protocol.sign * row.entry.score.mean)
+        for group in groups
+        if group
+    ]
 
 
 def _memory_parts(entry: Entry) -> list[tuple[str, float]]:
@@ -74,16 +109,7 @@ def _filter_limits(table: Table, metric: str) -> list[float]:
     return [10**k for k in range(13) if values and min(values) <= 10**k < 10 * max(values)]
 
 
-def _bar_scale(table: Table) -> Normalize:
-    """From a score to the share of its row's bar that it fills."""
-    scores = [0, *(entry.score.mean for entry in table.entries)]
-    low, high = min(scores), 1.05 * max(scores) or 1
-    if spans_decades(table.entries):
-        return SymLogNorm(1, vmin=low, vmax=high, clip=True)
-    return Normalize(low, high, clip=True)
-
-
-def _templates() -> jinja2.Environment:
+def _templates(**site: Any) -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -93,14 +119,14 @@ def _templates() -> jinja2.Environment:
         auto_reload=False,
     )
     templates.globals.update(
-        bar_scale=_bar_scale,
-        drawings=Drawings(link=lambda entry: f"entries/{page_name(entry)}"),
+        site,
+        code_page=_code_page,
+        leaders=_leaders,
         limits=_filter_limits,
         memory_parts=_memory_parts,
-        page_name=page_name,
         references_of=references_of,
-        safe_command=safe_command,
         seeds_for_a_rank=SEEDS_FOR_A_RANK,
+        table_data=table_data,
         text=text,
     )
     return templates

@@ -16,6 +16,7 @@ from kenyon.envs.scenes.stream import SceneStream
 MOST_STREAMS = 256
 MOST_VALUES_AT_ONCE = 2**25
 CHECKED_STREAMS = 64
+ALWAYS_WEIGHED = 400  # frames
 
 
 def answers(
@@ -33,25 +34,40 @@ def answers(
     return given.T, state
 
 
-def right_answers(agent: Any, stream: SceneStream, rng: np.random.Generator, count: int) -> np.ndarray:
-    """How many scenes the agent gets right in each of `count` fresh episodes."""
-    batches = -(-count // _most_streams(stream, MOST_STREAMS))
-    right = []
-    for part in np.array_split(np.arange(count), batches):
+class TooMuchState(Exception):
+    """A stream's state has passed the protocol's limit."""
+
+
+def scored_answers(
+    agent: Any, stream: SceneStream, rng: np.random.Generator, count: int, most_bytes: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The agent's answers and the labels, each (episodes, scenes), in `count` fresh episodes."""
+
+    def watch(state: Any) -> None:
+        if sum(getattr(part, "nbytes", 0) for part in _parts(state)) > (most_bytes or 0) * len(x):
+            raise TooMuchState
+
+    scored, found = slice(stream.frames - 1, None, stream.frames), []
+    for part in np.array_split(np.arange(count), -(-count // _most_streams(stream, MOST_STREAMS))):
         x, y = stream.episodes(rng, len(part))
-        right.append((answers(agent, x)[0] == y).sum(1))
-    return np.concatenate(right)
+        found.append((answers(agent, x, watch=watch if most_bytes else None)[0][:, scored], y[:, scored]))
+    given, labels = map(np.concatenate, zip(*found, strict=True))
+    return given, labels
 
 
 def weigh_state(
     agent: Any, stream: SceneStream, rng: np.random.Generator, weigh: Callable[[Any], object]
 ) -> None:
-    """Hand one stream's state to `weigh` after each frame of an episode."""
+    """Hand one stream's state to `weigh` after each early frame of an episode, and whenever it has grown."""
+    heaviest = frame = 0
 
     def watch(state: Any) -> None:
+        nonlocal heaviest, frame
         _check_form(state, streams=1)
-        if state is not None:
+        size, frame = sum(part.nbytes for part in _parts(state)), frame + 1
+        if state is not None and (size > heaviest or frame <= ALWAYS_WEIGHED):
             weigh(state)
+        heaviest = max(heaviest, size)
 
     answers(agent, stream.episodes(rng, 1).x, watch=watch)
 

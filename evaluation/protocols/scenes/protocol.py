@@ -1,6 +1,8 @@
 """The scene protocol: train and test at rising intervals until the budget or the patience is spent."""
 
+import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, Literal, Self
@@ -18,22 +20,26 @@ from kenyon.evaluation.protocols.protocol import MEMORY, SECONDS, Outcome, Proto
 from kenyon.evaluation.protocols.scenes.conformance import SceneConformance
 from kenyon.evaluation.protocols.scenes.curriculum import (
     MOST_CONFIRMATIONS,
+    PASS_PERCENT,
     Curriculum,
     confirmed,
     has_streak,
     passes_screening,
 )
 from kenyon.evaluation.protocols.scenes.episodes import (
+    TooMuchState,
     check_memory_is_in_state,
     copy_of,
-    right_answers,
+    scored_answers,
     weigh_state,
 )
 from kenyon.evaluation.protocols.trial import OPENING_STAGES, Trial
 from kenyon.leaderboard.schema import Level, MetricInfo, SceneRun
 
-DEFAULT_BUDGET = 400_000_000
+RANKED_BUDGET, PAPER_BUDGET = 50_000_000, 400_000_000
 ROUND_EPISODES = 1000
+# Episodes grow with the interval, and a thousand long ones would spend the budget on a few levels.
+ROUND_FRAMES, LEAST_ROUND_EPISODES = 400_000, 8
 ROUNDS_BETWEEN_CHECKPOINTS = 20
 SCENES_AT_R_MAX = 20_000
 SCENES_AT_OTHER_INTERVALS = 4000
@@ -41,10 +47,12 @@ CURVE_MULTIPLES = (0.25, 0.5, 0.75, 1.25, 1.5, 2)
 
 _TRAINING, _JUDGING, _CHECKING, _REPORTING = range(4)
 
-Ending = Literal["budget", "patience", "confirmations", "max_interval"]
+Ending = Literal["budget", "patience", "confirmations", "max_interval", "state_bytes"]
 
 
-class SceneProtocol(Protocol):
+class PaperSceneProtocol(Protocol):
+    """The first version, which the paper's environment keeps: any state, and one ranking for all agents."""
+
     name: ClassVar = "scenes"
     metrics: ClassVar = (
         MetricInfo(
@@ -73,14 +81,17 @@ class SceneProtocol(Protocol):
     training_limits: ClassVar = ("budget", "patience")
 
     budget: int = setting(
-        DEFAULT_BUDGET, "Frames of training. More than the default is unranked", ge=0, le=10**15
+        PAPER_BUDGET, "Frames of training. More than the default is unranked", ge=0, le=10**15
     )
     patience: int = setting(100, "Rounds that may fail at one level", ge=1, le=10**9)
     max_interval: int = setting(512, "The last level", ge=1, le=LONGEST_INTERVAL)
 
     @classmethod
     def declared(cls, environment: Environment) -> list[type[Settings]]:
-        return [*SceneTask.declared(environment.parts.get("data_set")), cls]
+        return [
+            *SceneTask.declared(environment.parts.get("data_set"), environment.parts.get("scenario")),
+            cls,
+        ]
 
     @classmethod
     def open(cls, environment: Environment, settings: Mapping[str, Any], device: str) -> Self:
@@ -91,21 +102,27 @@ class SceneProtocol(Protocol):
 
     def _take(self, task: SceneTask) -> None:
         self.task, self.stream, self.test_stream = task, task.train, task.test
-        self.longest = min(map(_longest_interval, (self.stream, self.test_stream)))
+        self.longest = min(self.stream.longest_interval, self.test_stream.longest_interval)
         self.top = min(self.max_interval, self.longest)
         if self.stream.interval > self.top:
             raise UserError(
                 f"The curriculum starts at interval={self.stream.interval} but can rise only to {self.top}. "
                 "Raise max_interval, or scenes: an episode needs twice as many scenes as the interval."
             )
-        replace(self.stream, interval=self.top)  # refuses now what would be too large at the top
 
     @property
     def dataset(self) -> Any:
         return self.task.dataset
 
     def unranked(self) -> str | None:
-        return "trained beyond the default budget" if self.budget > DEFAULT_BUDGET else None
+        return "trained beyond the default budget" if self.budget > PAPER_BUDGET else None
+
+    @property
+    def most_state(self) -> int | None:
+        return None
+
+    def round_episodes(self, stream: SceneStream) -> int:
+        return ROUND_EPISODES
 
     def checks(self, trial: Trial) -> dict[str, Callable[[], None]]:
         return SceneConformance(self.stream, self.test_stream, trial).checks()
@@ -114,11 +131,24 @@ class SceneProtocol(Protocol):
         return _Run(self, trial).finish()
 
 
-def _longest_interval(stream: SceneStream) -> int:
-    """Beyond this an episode would have too few repeats, or need more images than there are."""
-    if stream.scenes is not None:
-        return stream.scenes // 2
-    return LONGEST_INTERVAL if stream.pictures is None else len(stream.pictures) // 20
+class SceneProtocol(PaperSceneProtocol):
+    """Every agent gets the same training and the same state. Hand-built memories are ranked apart."""
+
+    version: ClassVar = 2
+
+    budget: int = setting(RANKED_BUDGET, "Frames of training. Only the default is ranked", ge=0, le=10**15)
+    max_interval: int = 16_384
+    state_bytes: int = setting(15_000, "The most that one stream's state may hold", ge=1, le=10**12)
+
+    def unranked(self) -> str | None:
+        return None if self.budget == RANKED_BUDGET else f"its budget is not {RANKED_BUDGET:,} frames"
+
+    @property
+    def most_state(self) -> int:
+        return self.state_bytes
+
+    def round_episodes(self, stream: SceneStream) -> int:
+        return min(ROUND_EPISODES, max(LEAST_ROUND_EPISODES, ROUND_FRAMES // stream.steps))
 
 
 @dataclass
@@ -127,10 +157,11 @@ class _Progress:
     frames: int = 0
     levels: list[tuple[int, int]] = field(default_factory=list)  # each interval, and the frames by then
     confirmations: list[int] = field(default_factory=list)  # the interval of each one held
+    told: list[str] = field(default_factory=list)  # what the agent has read of an experience's timing
 
 
 class _Run:
-    def __init__(self, task: SceneProtocol, trial: Trial) -> None:
+    def __init__(self, task: PaperSceneProtocol, trial: Trial) -> None:
         self.task, self.trial = task, trial
         self.agent = self._new_agent()
         self.kept: Any = None  # the agent as it was at the highest level passed
@@ -150,14 +181,20 @@ class _Run:
         self.trial.report(1.0, f"R_max {r_max}: measuring")
         self._check(agent, shown)
         nearby = {1, shown + 1, *(round(shown * multiple) for multiple in CURVE_MULTIPLES)}
-        curve = {
-            interval: self._accuracy(
-                agent, interval, SCENES_AT_R_MAX if interval == shown else SCENES_AT_OTHER_INTERVALS
+        curve, rates = {}, []
+        for interval in sorted(lag for lag in nearby | {shown} if 1 <= lag <= self.task.longest):
+            stream = self._test_stream(interval)
+            given, labels = self._report(agent, stream, SCENES_AT_R_MAX * (interval == shown))
+            curve[interval] = float((given == labels).mean())
+            if stream.has_free_lag:
+                given, labels = self._report(agent, replace(stream, exact_lag=True))
+            hits, false_alarms = (
+                given[labels == label].sum() / max(1, (labels == label).sum()) for label in (1, 0)
             )
-            for interval in sorted(nearby | {shown})
-            if 1 <= interval <= self.task.longest
-        }
+            rates.append((interval, float(hits), float(false_alarms)))
         weigh_state(agent, self._test_stream(shown), self._generator(_REPORTING, 0), self.trial.weigh)
+        if r_max and sum(self.trial.memory.values()) > (self.task.most_state or math.inf):
+            self.trial.unrank("Its state is a view of larger arrays, which pass state_bytes. Return copies.")
 
         if self.trial.thorough:
             with self.trial.off_the_clock():
@@ -167,6 +204,8 @@ class _Run:
             levels=[Level(interval=interval, frames_trained=frames) for interval, frames in progress.levels],
             accuracy_by_interval=list(curve.items()),
             ended_by=ending,
+            rates_by_lag=rates,
+            hand_built=self._why_hand_built() if self.task.version > 1 else None,
         )
         metrics = {"r_max": r_max, "accuracy_at_r_max": curve[shown], "frames_trained": progress.frames}
         return Outcome(agent, metrics, run)
@@ -180,7 +219,13 @@ class _Run:
         self._train(stream)
         if not progress.rounds:
             self._check(self.agent, level)
-        if passed := self._judge(self._test_stream(level)):
+        try:
+            passed = self._judge(self._test_stream(level))
+        except TooMuchState:
+            if not curriculum.is_jump:
+                return "state_bytes"
+            passed = False
+        if passed:
             progress.levels.append((level, progress.frames))
             self.kept = copy_of(self.agent)
             curriculum.record_pass()
@@ -210,19 +255,21 @@ class _Run:
         def spend(frames: int) -> None:
             progress.frames += frames
 
-        episodes = min(ROUND_EPISODES, (self.task.budget - progress.frames) // stream.steps)
+        episodes = min(self.task.round_episodes(stream), (self.task.budget - progress.frames) // stream.steps)
         rng = self._generator(_TRAINING, progress.rounds)
         self.trial.reseed(progress.rounds)
+        experience = SceneExperience(progress.rounds, stream, rng, episodes, spend)
         try:
-            self.agent.learn(SceneExperience(progress.rounds, stream, rng, episodes, spend))
+            self.agent.learn(experience)
         except FloatingPointError as error:
             raise UserError(f"Training stopped at R = {stream.interval}: {error}{self._rescue()}") from error
+        progress.told = sorted({*progress.told, *experience.told})
 
     def _judge(self, stream: SceneStream) -> bool:
         rng = self._generator(_JUDGING, self.progress.rounds)
 
         def play(count: int) -> np.ndarray:
-            right = right_answers(self.agent, stream, rng, count)
+            right = np.equal(*scored_answers(self.agent, stream, rng, count, self.task.most_state)).sum(1)
             if (
                 len(self.trial.opening) == self.progress.rounds < OPENING_STAGES
             ):  # a round's first answers stand for it
@@ -249,12 +296,20 @@ class _Run:
         if conformance.leans_on_batch(agent):
             self.trial.unrank(LEANS_ON_BATCH)
 
-    def _accuracy(self, agent: Any, interval: int, scenes: int) -> float:
-        stream = self._test_stream(interval)
-        right = right_answers(
-            agent, stream, self._generator(_REPORTING, interval), -(-scenes // stream.scene_count)
-        )
-        return float(right.mean() / stream.scene_count)
+    def _report(self, agent: Any, stream: SceneStream, scenes: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        episodes = -(-(scenes or SCENES_AT_OTHER_INTERVALS) // stream.scene_count)
+        return scored_answers(agent, stream, self._generator(_REPORTING, stream.interval), episodes)
+
+    def _why_hand_built(self) -> str | None:
+        """A memory is learned if all that it knows of the task came from its training episodes."""
+        if self.progress.told:
+            return "it reads " + " and ".join(f"experience.{name}" for name in self.progress.told)
+        if reason := getattr(self.agent, "hand_built", None):
+            return reason if isinstance(reason, str) else "its author says so"
+        with self.trial.off_the_clock(), suppress(Exception):  # an agent need not be able to act untrained
+            if np.equal(*self._report(self._new_agent(), self.task.test_stream)).mean() >= PASS_PERCENT / 100:
+                return "it passes the first level untrained"
+        return None
 
     def _test_stream(self, interval: int) -> SceneStream:
         return replace(self.task.test_stream, interval=interval)
