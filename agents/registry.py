@@ -37,6 +37,9 @@ BUILT_IN = {
         "agents.mushroom.connectome:ConnectomeMushroomBody", "mb-replay with the fly's own wiring"
     ),
     "mb-plus": _classes("agents.mushroom.plus:MushroomBodyPlus", "The mushroom body, taken past its paper"),
+    "mb-pixels": _pixels(
+        "agents.mushroom.pixels:MushroomBodyPixels", "The mushroom body on raw pixels, with no pretraining"
+    ),
     "finetune": _classes("baselines.gradient.finetune:Finetune", "Plain SGD: the lower bound"),
     "ewc": _classes("baselines.gradient.ewc:EWC", "Elastic weight consolidation"),
     "si": _classes("baselines.gradient.si:SI", "Synaptic intelligence"),

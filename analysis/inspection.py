@@ -1,4 +1,4 @@
-"""What a trained plastic network does in one episode, in pictures."""
+"""What a trained network does in one episode, in pictures."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +9,8 @@ import safetensors.numpy
 import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils._pytree import tree_leaves
 
 from kenyon.agents.interface import build_agent, checked_settings
 from kenyon.agents.plastic import PlasticLayer
@@ -22,6 +24,7 @@ from kenyon.leaderboard.schema import Entry, SceneRun
 
 SCENES_SHOWN = 30
 FRAMES_AROUND = 4
+PARTS_SHOWN, VALUES_SHOWN = 3, 100
 
 
 @dataclass(frozen=True)
@@ -42,35 +45,35 @@ class Recording:
     layers: list[LayerRecord]
     familiarity: np.ndarray
     labels: np.ndarray
+    states: list[np.ndarray]  # of a network with no plastic layer: each part as (frames shown, values)
 
 
 def trained_network(
-    entry: Entry, folder: Path, seed: int | None, data: Path | None
+    entry: Entry, folder: Path, seed: int | None, data: Path | None, code: str | None = None
 ) -> tuple[torch.nn.Module, SceneStream]:
-    """The network that passed r_max, and the stream at that interval."""
+    """The network that passed r_max, and the stream at that interval. `code` names its agent's class."""
     if seed is not None and seed not in entry.seeds:
         raise UserError(f"The entry has no seed {seed}. It has {', '.join(map(str, entry.seeds))}.")
     run = entry.runs[0 if seed is None else entry.seeds.index(seed)]
-    not_plastic = UserError(
-        f"inspect shows plastic networks on scene tasks, and {entry.agent.name!r} is not one."
-    )
+    no_network = UserError(f"inspect shows networks on scene tasks, and {entry.agent.name!r} is not one.")
     if not isinstance(run, SceneRun):
-        raise not_plastic
-    if entry.agent.name not in registered_names():
+        raise no_network
+    if not code and entry.agent.name not in registered_names():
         raise UserError(
-            f"{entry.agent.name!r} is not registered, and inspect runs no code that an entry names."
+            f"{entry.agent.name!r} is not registered, and inspect runs no code that an entry names. "
+            "Give its class yourself, as --agent FILE.py:Class."
         )
 
     stream = _test_stream(entry, data)
     if run.levels:
         stream = replace(stream, interval=run.levels[-1].interval)
-    cls = load_agent(entry.agent.name)
+    cls = load_agent(code or entry.agent.name)
     settings = checked_settings(cls, entry.agent.params)
     spaces = stream.observation_space, stream.action_space
     agent: Any = build_agent(cls, *spaces, seed=run.seed, device="cpu", settings=settings)
     network = getattr(agent, "network", None)
-    if not isinstance(network, torch.nn.Module) or not _plastic_layers(network):
-        raise not_plastic
+    if not isinstance(network, torch.nn.Module):
+        raise no_network
     if run.weights is None or not (folder / run.weights).is_file():
         raise UserError(
             "There are no weights beside this entry. `kenyon run` makes the entry again with them."
@@ -92,14 +95,36 @@ def record(network: torch.nn.Module, stream: SceneStream) -> Recording:
         layers.append(LayerRecord(title, layer, given[0][0], returned[0][0].numpy()))
 
     hooks = [layer.register_forward_hook(record_layer) for layer in _plastic_layers(network)]
-    logits = network(torch.from_numpy(x), None)[0][0]
+    logits = network(frames := torch.from_numpy(x), None)[0].flatten()
     for hook in hooks:
         hook.remove()
-    return Recording(stream, layers, logits.sigmoid().numpy(), y[0])
+    states = [] if layers else _states(network, frames, _frames_shown(stream))
+    return Recording(stream, layers, logits.sigmoid().numpy(), y[0], states)
+
+
+def _states(network: torch.nn.Module, frames: torch.Tensor, shown: np.ndarray) -> list[np.ndarray]:
+    """Of each part of the state, the values that change most over the frames shown."""
+    state, history = None, []
+    for time in range(shown[-1] + 1):
+        state = network(frames[:, time : time + 1], state)[1]
+        if time >= shown[0]:
+            history.append(
+                [part.flatten().float().clone() for part in tree_leaves(state) if part is not None]
+            )
+    parts = [pad_sequence(list(part), batch_first=True).numpy() for part in zip(*history, strict=True)]
+    largest = sorted((part for part in parts if part.shape[1] > 1), key=lambda part: -part.size)[:PARTS_SHOWN]
+    return [part[:, np.sort(np.argsort(-part.std(0))[:VALUES_SHOWN])] for part in largest]
+
+
+def _frames_shown(stream: SceneStream) -> np.ndarray:
+    first = min(stream.interval, max(0, stream.scene_count - SCENES_SHOWN)) * stream.frames
+    return np.arange(first, min(stream.steps, first + SCENES_SHOWN * stream.frames))
 
 
 @torch.no_grad()
 def figures(recording: Recording) -> dict[str, Figure]:
+    if not recording.layers:
+        return {"activity": _activity(recording)}
     return {
         "activity": _activity(recording),
         "weights": _weights(recording),
@@ -123,16 +148,19 @@ def _plastic_layers(network: torch.nn.Module) -> list[PlasticLayer]:
 
 
 def _activity(recording: Recording) -> Figure:
-    stream, count = recording.stream, len(recording.layers)
-    first = min(stream.interval, max(0, stream.scene_count - SCENES_SHOWN)) * stream.frames
-    time = np.arange(first, min(stream.steps, first + SCENES_SHOWN * stream.frames))
+    stream, time = recording.stream, _frames_shown(recording.stream)
+    maps = [(layer.title, "Unit", layer.activity[time]) for layer in recording.layers]
+    maps += [
+        (f"State, part {n}: the values that change most", "Value", part)
+        for n, part in enumerate(recording.states, 1)
+    ]
+    count = len(maps)
     figure, axes = new_figure(
-        count + 1, size=(9, 2 + 1.9 * count), sharex=True, height_ratios=[*[3] * count, 2]
+        count + 1, size=(9, 2 + 1.9 * count), sharex=True, height_ratios=[*[3] * count, 2], squeeze=False
     )
-    for layer, panel in zip(recording.layers, axes, strict=False):
-        extent = time[0] - 0.5, time[-1] + 0.5, layer.activity.shape[1] - 0.5, -0.5
-        _heatmap(panel, layer.activity[time].T, layer.title, extent=extent)
-        panel.set_ylabel("Unit")
+    for (title, label, values), panel in zip(maps, axes := axes[:, 0], strict=False):
+        _heatmap(panel, values.T, title, extent=(time[0] - 0.5, time[-1] + 0.5, values.shape[1] - 0.5, -0.5))
+        panel.set_ylabel(label)
     axes[-1].plot(time, recording.familiarity[time], color="#cccccc", lw=1)
     for label, name, colour in (0, "novel", GREY), (1, "familiar", COLOURS[1]):
         scored = time[recording.labels[time] == label]

@@ -36,10 +36,10 @@ def result_cells(entry: Entry) -> dict[str, str]:
     return {
         "R max": format_score(entry),
         "By seed": by_seed(entry),
-        "Accuracy there": f"{entry.metrics['accuracy_at_r_max'].mean:.3f}",
+        "Accuracy": f"{entry.metrics['accuracy_at_r_max'].mean:.3f}",
         "State": format_bytes(entry.memory_bytes),
-        "Frames trained": format_count(entry.metrics["frames_trained"].mean),
-        "CPU time a seed": format_seconds(fmean(run.cpu_seconds for run in entry.runs)),
+        "Frames": format_count(entry.metrics["frames_trained"].mean),
+        "CPU time": format_seconds(fmean(run.cpu_seconds for run in entry.runs)),
     }
 
 

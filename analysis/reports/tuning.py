@@ -1,4 +1,4 @@
-"""The report of a tuning suite: a row for each agent, with every candidate's validation accuracy."""
+"""The report of a tuning suite: a row for each agent, with every candidate's validation score."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -17,17 +17,23 @@ def report(suite: SuiteEntries) -> Report:
     rows = []
     for agent, names in searched.items():
         candidates = [entry for entry in suite.entries if _name(entry) == agent]
-        best, *others = sorted(candidates, key=lambda entry: -entry.score.mean)
+        best, *others = sorted(candidates, key=_merit, reverse=True)
         settings = {name: best.agent.params[name] for name in names}
         rows.append(
             {
                 "Agent": agent,
                 "Best candidate": format_settings(settings),
-                "Validation accuracy": format_score(best),
+                "Validation score": format_score(best),
                 "The others, where they differ from it": _alternatives(others, settings),
             }
         )
     yield "candidates", pd.DataFrame(rows)
+
+
+def _merit(entry: Entry) -> tuple[float, float]:
+    """Among networks that reach one level, the more accurate wins."""
+    accuracy = entry.metrics.get("accuracy_at_r_max")
+    return entry.score.mean, accuracy.mean if accuracy else 0
 
 
 def _name(entry: Entry) -> str:

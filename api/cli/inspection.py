@@ -14,11 +14,14 @@ def inspect(
     ],
     seed: Annotated[int | None, typer.Option(metavar="N", help="By default the entry's first.")] = None,
     data: options.Data = None,
+    agent: Annotated[
+        str | None, typer.Option(metavar="FILE.py:Class", help="The entry's agent, if it is not registered.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default a folder beside the entry.")
     ] = None,
 ) -> None:
-    """Draw what a trained plastic network does."""
+    """Draw what a trained network does."""
     from kenyon.leaderboard.store import read_entry
 
     entry = read_entry(path)
@@ -27,6 +30,6 @@ def inspect(
     from kenyon.leaderboard.reports.figures import save_figure
 
     out = out or path.with_name(f"{path.stem}_inspect")
-    for name, figure in figures(record(*trained_network(entry, path.parent, seed, data))).items():
+    for name, figure in figures(record(*trained_network(entry, path.parent, seed, data, agent))).items():
         save_figure(figure, out / name)
         typer.echo(out / f"{name}.png")
