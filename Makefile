@@ -21,9 +21,11 @@ lint: .venv/.dev
 bench: .venv/.dev
 	$(BIN)/python benchmarks/run.py $(TOPICS)
 
+# The manual comes first, since the board links to it only if it is there.
 docs: .venv/.dev
 	$(BIN)/python docs/build_results.py
 	$(BIN)/mkdocs build --strict
+	$(BIN)/kenyon board --all --html build/site >/dev/null
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -5,7 +5,7 @@ on:
   push:
     branches: [main]
   pull_request:
-    paths: ["leaderboard/**", "api/cli/board.py", ".github/workflows/leaderboard.yml"]
+    paths: ["leaderboard/**", "api/cli/board.py", "docs/**", "mkdocs.yml", ".github/workflows/leaderboard.yml"]
 
 permissions:
   contents: read
@@ -23,12 +23,14 @@ jobs:
           python-version-file: .python-version
           cache: pip
           cache-dependency-path: pyproject.toml
-      - run: pip install .
+      - run: pip install '.[docs]'
+      - name: Build the manual
+        run: mkdocs build --strict
       - name: Validate the entries and build the site
-        run: kenyon board leaderboard/entries --strict --all --html site --csv site/board.csv
+        run: kenyon board leaderboard/entries --strict --all --html build/site --csv build/site/board.csv
       - uses: actions/upload-pages-artifact@v5
         with:
-          path: site
+          path: build/site
 
   publish:
     if: github.event_name == 'push'
