@@ -111,7 +111,7 @@ def _run(network: nn.Module, x: Tensor, state: Any) -> tuple[Tensor, Any]:
     logits, state = returned
     if logits.shape not in (x.shape[:2], (*x.shape[:2], 1)):
         raise UserError(
-            f"For frames of shape {tuple(x.shape)} the network must give logits of shape {tuple(x.shape[:2])}, "
+            f"For frames of shape {tuple(x.shape)} the logits must have shape {tuple(x.shape[:2])}, "
             f"not {tuple(logits.shape)}."
         )
     return logits.reshape(x.shape[:2]), state
@@ -119,7 +119,7 @@ def _run(network: nn.Module, x: Tensor, state: Any) -> tuple[Tensor, Any]:
 
 @torch.no_grad()
 def _stream_axes(network: nn.Module, inputs: int, device: str) -> Any:
-    """Where each tensor of the state has its streams, as nn.GRU has them second. None if all have them first."""
+    """The axis of the streams in each tensor of the state: nn.GRU's is 1. None if all are 0."""
 
     def axis(few: Any, more: Any) -> int:
         pairs = zip(getattr(few, "shape", ()), getattr(more, "shape", ()), strict=True)

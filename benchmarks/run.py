@@ -16,6 +16,7 @@ TOPICS = (
     "environments",
     "evaluator",
     "plastic",
+    "memories",
     "mushroom",
     "baselines",
     "online",

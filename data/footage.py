@@ -1,4 +1,4 @@
-"""Embedded shots: from the user's footage or arrays, or from a simulated camera over a data set's pictures."""
+"""Embedded shots: the user's footage or arrays, or a simulated camera's over a data set's pictures."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping

@@ -30,6 +30,8 @@ Settings = Annotated[dict[Name, JsonValue], Field(max_length=200)]
 
 
 class MetricInfo(Record):
+    """How a protocol describes one of its metrics: its column's heading, its meaning and its format."""
+
     name: Name
     heading: Name
     meaning: Text = ""

@@ -25,7 +25,7 @@ def patches_of(images: np.ndarray, side: int) -> np.ndarray:
 
 @kernel
 def pool_excess(drives: np.ndarray, threshold: np.float32, block: int, pooled: np.ndarray) -> None:
-    """Adds to `pooled` what passes the threshold in `drives` (n, rows, columns, filters), by square blocks."""
+    """Adds to `pooled` the excess of `drives` (n, rows, columns, filters), by square blocks."""
     for image in range(drives.shape[0]):
         for row in range(drives.shape[1]):
             for column in range(drives.shape[2]):

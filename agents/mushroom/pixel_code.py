@@ -8,7 +8,7 @@ from scipy import sparse
 from kenyon.agents.kernels.patches import patches_of, pool_excess
 
 PATCH = 5
-_AXES = 40  # of a patch, after decorrelation
+_AXES = 32  # of a patch, after decorrelation
 _FLOOR = 0.1  # of the median variance: added to each axis's, so that noise is not blown up
 _FAINT = 0.3  # of the mean power: a patch much fainter than this stays faint
 _FITTED_PATCHES, _ROUNDS = 50_000, 6
@@ -18,27 +18,27 @@ _DRIVES_AT_ONCE = 2**17  # they stay in the core's cache
 
 
 class Scale:
-    """The code at one resolution: `regions` × `regions` places, with `kept` values for each.
-
-    Each filter has a mirror image. Where left and right do not matter, the two share their values.
-    """
+    """The code at one resolution. Each filter has a mirror image, with which it can share its values."""
 
     def __init__(
-        self, shape: tuple[int, int, int], filters: int, threshold: float, regions: int, kept: int
+        self, shape: tuple[int, int, int], filters: int, threshold: float, kept: dict[int, int]
     ) -> None:
-        """`shape` is (height, width, channels)."""
-        self.shape, self.threshold, self.regions = shape, np.float32(threshold), regions
+        """`shape` is (height, width, channels). `kept` has a region's values, by regions a side."""
+        self.shape, self.threshold, self.regions = shape, np.float32(threshold), max(kept)
         values = PATCH * PATCH * shape[2]
         self.whitening = np.zeros((values, min(_AXES, values - 1)), np.float32)
         self.filters = np.zeros((self.whitening.shape[1], 2 * filters), np.float32)
-        self.mixing = np.zeros((2 * filters, min(kept, filters)), np.float32)
-        self.size = regions**2 * self.mixing.shape[1]
+        self.mixing = {
+            side: np.zeros((2 * filters, min(count, filters)), np.float32) for side, count in kept.items()
+        }
+        self.size = sum(side**2 * mixing.shape[1] for side, mixing in self.mixing.items())
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"whitening": self.whitening, "filters": self.filters, "mixing": self.mixing}
+        mixing = {f"mixing{side}": array for side, array in self.mixing.items()}
+        return {"whitening": self.whitening, "filters": self.filters} | mixing
 
     def fit_filters(self, images: np.ndarray, rng: np.random.Generator, learned: bool) -> None:
-        """From images (n, channels, height, width). The filters compete for patches, unless they stay random."""
+        """From images (n, channels, height, width). Learned filters compete for patches."""
         some = resized(images[: math.ceil(4 * _FITTED_PATCHES / math.prod(self.shape[:2]))], self.shape)
         patches = rng.permutation(patches_of(some, PATCH).reshape(-1, len(self.whitening)))[:_FITTED_PATCHES]
         mirror = np.arange(len(self.whitening)).reshape(PATCH, PATCH, -1)[:, ::-1].ravel()
@@ -63,11 +63,20 @@ class Scale:
             filters = _unit(filters) + totals[:count] + totals[count:] @ mirrored
         self.filters[:] = np.vstack([_unit(filters), _unit(filters) @ mirrored]).T
 
-    def fit_mixing(self, responses: np.ndarray) -> None:
+    def fit_mixing(self, responses: np.ndarray, is_symmetric: bool) -> None:
         """Filters are many and alike, so only their main axes are kept."""
-        rows = responses.reshape(-1, len(self.mixing))
-        rows = rows - rows.mean(0)
-        self.mixing[:] = np.linalg.eigh((rows.T @ rows).astype(np.float64))[1][:, -self.mixing.shape[1] :]
+        for side, mixing in self.mixing.items():
+            rows = _pooled(responses, side, is_symmetric)
+            rows -= rows.mean(0)
+            mixing[:] = np.linalg.eigh((rows.T @ rows).astype(np.float64))[1][:, -mixing.shape[1] :]
+
+    def code(self, images: np.ndarray, is_symmetric: bool) -> np.ndarray:
+        """(n, size): many values of the whole image, and a few of each small region."""
+        responses = self.responses(images)
+        parts = {
+            side: _pooled(responses, side, is_symmetric) @ mixing for side, mixing in self.mixing.items()
+        }
+        return np.hstack([part.reshape(len(images), side**2 * part.shape[1]) for side, part in parts.items()])
 
     def responses(self, images: np.ndarray) -> np.ndarray:
         """Each filter's, in each region: (n, regions, regions, filters)."""
@@ -84,7 +93,7 @@ class Scale:
             )
             pool_excess(drives.reshape(*patches.shape[:3], -1), self.threshold, block, pooled)
             found[start : start + step] = windows @ pooled.reshape(len(patches), -1, filters)
-        return np.sqrt(found, out=found).reshape(len(images), self.regions, self.regions, filters)
+        return found.reshape(len(images), self.regions, self.regions, filters)
 
     def _decorrelated(self, patches: np.ndarray) -> np.ndarray:
         """And each divided by its own strength, as the antennal lobe does."""
@@ -93,14 +102,24 @@ class Scale:
         return inputs
 
 
-def of_mirror_image(responses: np.ndarray) -> np.ndarray:
+def _pooled(responses: np.ndarray, side: int, is_symmetric: bool) -> np.ndarray:
+    """The compressed responses of side × side regions, one region to a row."""
+    count, regions, _, filters = responses.shape
+    pooled = np.sqrt(
+        responses.reshape(count, side, regions // side, side, regions // side, filters).mean((2, 4))
+    )
+    return (pooled + _of_mirror_image(pooled) if is_symmetric else pooled).reshape(-1, filters)
+
+
+def _of_mirror_image(responses: np.ndarray) -> np.ndarray:
     """The responses to the same images with left and right swapped."""
     return np.roll(responses[:, :, ::-1], responses.shape[3] // 2, axis=3)
 
 
 def asymmetry(responses: np.ndarray, y: np.ndarray) -> float:
     """How far mirroring moves the classes' means, beyond chance, as a share of how far it moves an image."""
-    moves = (responses - of_mirror_image(responses)).reshape(len(y), -1)
+    responses = np.sqrt(responses)
+    moves = (responses - _of_mirror_image(responses)).reshape(len(y), -1)
     shared = pairs = 0.0
     for label in np.unique(y):
         own = moves[y == label]
@@ -110,7 +129,7 @@ def asymmetry(responses: np.ndarray, y: np.ndarray) -> float:
 
 
 def resized(images: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
-    """(n, channels, height, width) as float32 (n, *shape). Each new pixel is the mean of the area it covers."""
+    """(n, channels, height, width) as float32 (n, *shape). A new pixel is the mean of its area."""
     images = np.asarray(images, np.float32)
     if images.shape[2:] != shape[:2]:
         images = _areas(images.shape[2], shape[0]) @ images @ _areas(images.shape[3], shape[1]).T

@@ -36,7 +36,7 @@ def is_skewed(x: np.ndarray) -> bool:
 
 
 class MushroomBodyPlus(FeatureAgent):
-    """One pass, no gradient and no stored samples. Each class is a mean, `rank` axes and a few tuned cells."""
+    """One pass, no gradient and no stored samples. Each class is a Gaussian and a few tuned cells."""
 
     version = 3
     display_name = "Mushroom body plus"
@@ -47,8 +47,8 @@ class MushroomBodyPlus(FeatureAgent):
     compression: float = setting(3.0, "responses become arcsinh of this multiple, unless 0", ge=0, le=1000)
     inhibition: float = setting(0.75, "how much of a sample's overall strength is divided out", ge=0, le=1)
     rank: int = setting(64, "axes that a class keeps", ge=0, le=1024)
-    own_weight: float = setting(0.1, "the most that a class's covariance adds to the shared", ge=0, le=1000)
-    ridge: float = setting(0.3, "added to the shared correlations' diagonal", ge=0, le=1000)
+    own_weight: float = setting(0.2, "the most that a class's covariance adds to the shared", ge=0, le=1000)
+    ridge: float = setting(1.0, "added to the shared correlations' diagonal", ge=0, le=1000)
     class_cells: int = setting(8, "cells that a class may recruit", ge=0, le=1024)
     cosines: bool = setting(True, "compare directions too, where they tell the classes apart")
 

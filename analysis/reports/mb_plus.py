@@ -6,18 +6,18 @@ from typing import Any
 import pandas as pd
 
 from kenyon.analysis.reports.differences import against, difference
-from kenyon.analysis.reports.lookup import CIFAR100, DIGITS, Report, SuiteEntries
+from kenyon.analysis.reports.lookup import CIFAR100, DIGITS, Report, SuiteEntries, short_name
+from kenyon.leaderboard.reports.figures import accuracy_against_memory
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.text import format_bytes, format_score, format_seconds
+from kenyon.leaderboard.text import format_bytes, format_number, format_score, format_seconds
 
 ABLATIONS: dict[str, dict[str, Any]] = {
     "mb-plus": {"experiences": 25},
-    "No inhibition": {"inhibition": 0},
-    "No compression": {"compression": 0},
-    "Neither: raw features": {"inhibition": 0, "compression": 0},
+    "No gain control": {"inhibition": 0, "compression": 0},
+    "No tuned cells": {"class_cells": 0},
+    "No cosines, and so no cells": {"cosines": False},
     "16 axes a class": {"rank": 16},
-    "4 axes a class": {"rank": 4},
-    "No axes: the shared covariance alone": {"rank": 0},
+    "No axes": {"rank": 0},
 }
 TASKS: dict[str, tuple[str, dict[str, Any]]] = {
     "CIFAR-100, 25 × 4": (CIFAR100, {"experiences": 25}),
@@ -35,6 +35,25 @@ def report(suite: SuiteEntries) -> Report:
         for name, (env, settings) in TASKS.items()
     ]
     yield "tasks", pd.DataFrame(rows)
+
+
+def vit_report(suite: SuiteEntries) -> Report:
+    """Each change's score on three streams, and the curve of score against memory."""
+    envs = list(dict.fromkeys(request.env for request, _ in suite.runs))
+    changes = {"mb-plus": {"rank": 64}} | {name: ABLATIONS[name] for name in list(ABLATIONS)[2:]}
+    grid = {
+        name: [suite.find(env, "mb-plus", **settings) for env in envs] for name, settings in changes.items()
+    }
+    rows = [
+        {"Model": name, "Memory": format_bytes(entries[0].memory_bytes)}
+        | {short_name(entry.env.id): format_number(entry.score.mean) for entry in entries}
+        for name, entries in grid.items()
+    ]
+    yield "ablations", pd.DataFrame(rows)
+    yield (
+        "memory",
+        accuracy_against_memory([entries[0] for entries in grid.values()], list(grid), size=(7, 3.5)),
+    )
 
 
 def mobilenet_report(suite: SuiteEntries) -> Report:

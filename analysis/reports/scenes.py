@@ -18,7 +18,8 @@ from kenyon.leaderboard.text import format_bytes, format_settings
 
 VIDEO = "kenyon/VideoScenes-v0"
 PAPER_BYTES = 15_000
-# Two thirds of the scenes are novel, so 1.5 % of them may be false alarms. A Bloom filter needs this for each item.
+# Two thirds of the scenes are novel, so 1.5 % of them may be false alarms.
+# At that rate a Bloom filter needs this many bits for each scene.
 BLOOM_BITS = -math.log(0.015) / math.log(2) ** 2
 
 

@@ -61,6 +61,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each sample."""
         x = self._features_to_answer(X)
         return self._arrived[self._learner.answers(x)]
 
@@ -88,6 +89,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, device: str = "cpu") -> Self:
+        """The model that `save` wrote. It can go on learning."""
         saved, arrays = read_model(path := Path(path).expanduser())
         try:
             recipe = Recipe(**saved.recipe.model_dump(), taught=arrays["taught"])

@@ -21,8 +21,8 @@ def gated_linear_attention(
     """The outputs and the last memory, for inputs of (batch, heads, time, size) each."""
     steps = q.shape[2]
     q, k, v, log_decay = in_chunks(q, k, v, log_decay)
-    left = log_decay.cumsum(3).exp()  # of what a chunk met, at each of its frames
-    q, k, kept = q * left, k / left, left[..., -1, :, None]
+    left = (logs := log_decay.cumsum(3)).exp()  # of what a chunk met, at each of its frames
+    q, k, kept = q * left, k * (-logs).exp(), left[..., -1, :, None]
     met, memory = across_chunks(lambda memory, kept, new: kept * (memory + new), memory, kept, k.mT @ v)
     return (q @ met + torch.tril(q @ k.mT) @ v).flatten(2, 3)[:, :, :steps], memory
 

@@ -62,7 +62,7 @@ class LinearAttention(SequenceLearner):
 
 
 def in_chunks(*sequences: Tensor) -> list[Tensor]:
-    """Each (batch, heads, time, n) as (batch, heads, chunks, frames, n). Zeros at the end change no memory."""
+    """Each (batch, heads, time, n) as (batch, heads, chunks, frames, n). Padding changes no memory."""
     length = min(CHUNK, steps := sequences[0].shape[2])
     spare = -steps % length
     return [(pad(x, (0, 0, 0, spare)) if spare else x).unflatten(2, (-1, length)) for x in sequences]

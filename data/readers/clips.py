@@ -1,4 +1,4 @@
-"""Shots from video files and from folders of frames. A shot is a few frames, each uint8 (height, width, 3)."""
+"""Shots from video files and from folders of frames. A shot is uint8 (frames, height, width, 3)."""
 
 import re
 from collections.abc import Iterator
@@ -84,12 +84,12 @@ def _video_shots(path: Path, length: int) -> Iterator[np.ndarray]:
     shot: list[np.ndarray] = []
     due = -np.inf
     try:
-        # Opened here, and with no other protocol, so that a playlist in disguise reaches no other file or host.
+        # With no protocol allowed, a playlist in disguise reaches no other file or host.
         with path.open("rb") as file, av.open(file, options={"protocol_whitelist": "none"}) as container:
             if not container.streams.video:
                 raise UserError(f"{path} has no picture. Remove it.")
             stream, graph = container.streams.video[0], av.filter.Graph()
-            stream.thread_type = "AUTO"
+            stream.cctx.thread_type = "AUTO"
             steps = graph.add("scale", f"{SIDE}:{SIDE}"), graph.add("scdet"), graph.add("buffersink")
             graph.link_nodes(graph.add_buffer(template=stream), *steps).configure()
             for number, raw in enumerate(container.decode(stream)):

@@ -26,7 +26,8 @@ class Shots:
         if (needed := max(SHOTS_TO_A_LAG * interval, scenes)) > len(self):
             raise UserError(
                 f"Too few shots: at interval={interval} an episode needs {needed:,}, and one split of the "
-                f"data has {len(self):,}. A fifth of the shots are for testing. Add footage, or lower interval."
+                f"data has {len(self):,}. A fifth of the shots are for testing. "
+                "Add footage, or lower interval."
             )
 
     def shown(self, seeds: np.ndarray, source: np.ndarray, earlier: np.ndarray, length: int) -> np.ndarray:

@@ -73,7 +73,7 @@ class SceneStream:
 
     @property
     def longest_interval(self) -> int:
-        """Beyond this an episode would have too few repeats, be too large, or need more data than there is."""
+        """Beyond this an episode would have too few repeats, be too large, or need more data."""
         if self.scenes is not None:
             return min(self.scenes // 2, self.shots.longest_interval if self.shots else LONGEST_INTERVAL)
         if self.shots:

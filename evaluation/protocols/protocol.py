@@ -50,6 +50,7 @@ class Protocol(Settings):
     training_limits: ClassVar[tuple[str, ...]] = ()  # settings that split no table
 
     def run(self, trial: Trial) -> Outcome:
+        """Train and test one seed's agent, which `trial.make_agent` builds."""
         raise NotImplementedError
 
     def checks(self, trial: Trial) -> dict[str, Callable[[], None]]:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import batched
+from itertools import accumulate, groupby
 from pathlib import Path
 
 import pandas as pd
@@ -19,7 +19,8 @@ from kenyon.leaderboard.schema import Metric
 UNRANKED = "*"
 UNRANKED_NOTE = f"{UNRANKED} Unranked, as for too few seeds."
 MOST_METRICS = 5
-ROWS_A_PAGE = 24  # of up to two lines each
+LINES_A_PAGE = 48
+_LETTERS_A_LINE = 24  # of a name, in the narrowest column that it gets
 _WIDTH, _PADDING = 0.99, 0.014  # shares of the text's width: of a table, and between its columns
 _WIDEST_FIGURE, _NARROWEST_NAME = 0.125, 0.19
 
@@ -32,13 +33,20 @@ class PaperTable:
     note: str
 
     def save(self, stem: Path) -> None:
-        """Writes stem.md, stem.csv and stem.tex. LaTeX that would not fit one page goes on in stem_part-2.tex."""
+        """Writes stem.md, stem.csv and stem.tex. LaTeX longer than a page goes on in stem_part-2.tex."""
         frame = pd.DataFrame(self.rows, columns=self.header)
         files = {".md": f"{to_markdown(frame, self.bold)}\n{self.note}\n", ".csv": to_csv(frame)}
-        for number, part in enumerate(batched(range(len(self.rows)), ROWS_A_PAGE, strict=False), 1):
+        for number, part in enumerate(self._pages(), 1):
             files[f"{f'_part-{number}' * (number > 1)}.tex"] = self._latex(part)
         for ending, content in files.items():
             write_atomically(Path(f"{stem}{ending}"), content.encode())
+
+    def _pages(self) -> list[list[int]]:
+        lines = accumulate(1 + len(row[0]) // _LETTERS_A_LINE for row in self.rows)
+        return [
+            [row for row, _ in page]
+            for _, page in groupby(enumerate(lines), lambda at: at[1] // LINES_A_PAGE)
+        ]
 
     def _latex(self, rows: Sequence[int]) -> str:
         """A `tabular` for booktabs. Its columns wrap, and together fill the width of the text at the most."""

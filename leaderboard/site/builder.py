@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ _OUR_FILE = re.compile(r"[\w-]+_[0-9a-f]{12}\.(html|js)")
 
 
 def build_site(tables: Sequence[Table], folder: Path, guide: Guide | None = None) -> None:
-    """Writes the pages into `folder`, and removes those of earlier builds. It links to `manual/`, if that is there."""
+    """Writes the pages into `folder`, in place of an earlier build's. They link to any `manual/` there."""
     index, guide = folder / "index.html", guide or Guide()
     if index.exists() and _SIGNATURE not in index.read_bytes():
         raise EntryError(f"{index} is not from an earlier build of the site; choose another folder")
@@ -69,7 +69,12 @@ def build_site(tables: Sequence[Table], folder: Path, guide: Guide | None = None
         render(f"code/{_code_page(agent)}.html", "code.html", agent=agent, method=guide.methods[agent])
     for asset in (*_TEMPLATES.glob("*.css"), *_TEMPLATES.glob("*.js")):
         shutil.copyfile(asset, folder / asset.name)
-    render("index.html", "index.html", standings=best_standings(tables, guide.streams))
+    render(
+        "index.html",
+        "index.html",
+        standings=best_standings(tables, guide.streams),
+        cards=_cards(tables, guide),
+    )
     for path in stale:
         path.unlink()
 
@@ -81,6 +86,19 @@ def _page_name(entry: Entry) -> str:
 
 def _code_page(agent: str) -> str:
     return file_name([agent], agent)
+
+
+def _cards(tables: Sequence[Table], guide: Guide) -> list[Table]:
+    """A table for each benchmark, and for each data set of the user's. The overall score's come first."""
+    by_data = defaultdict(list)
+    for table in tables:
+        by_data[table.env.id, table.env.other_data and table.env.data].append(table)
+    # A table in which nothing scores says little of its benchmark.
+    cards = [
+        next((t for t in own if any(e.score.mean for e in t.entries)), own[0]) for own in by_data.values()
+    ]
+    order = {env: place for place, env in enumerate(dict.fromkeys([*guide.streams, *guide.questions]))}
+    return sorted(cards, key=lambda table: order.get(table.env.id, len(order)))
 
 
 def _leaders(table: Table) -> list[Row]:

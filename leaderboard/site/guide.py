@@ -28,7 +28,7 @@ class Guide:
         return "" if env.other_data else self.questions.get(env.id, env.description)
 
     def commands(self, entry: Entry) -> str | None:
-        """Those that repeat the entry, quoted afresh, so that pasting them starts kenyon and nothing besides."""
+        """Those that repeat the entry, quoted afresh, so that pasting them starts only kenyon."""
         try:
             words = list(map(printable, shlex.split(entry.provenance.command)))
         except ValueError:

@@ -24,6 +24,7 @@ from kenyon.envs.scenes.stream import SceneExperience
 GOLDEN = Path(__file__).with_name("golden.json")
 RENEW = "python tests/agents/test_golden.py"
 SMALL = {"cells": 1024, "units": 256, "size": 16}  # for each agent that has such a setting
+FOR_PIXELS = {"model": "test_vit", "pretrained": False, "head": "ncm", "epochs": 2, "filters": 8}
 # Another processor's rounding can flip a few answers that nearly tie.
 ACCURACY_TOLERANCE, WEIGHT_TOLERANCE = {"abs": 0.011}, {"rel": 0.005, "abs": 1e-7}
 
@@ -110,7 +111,7 @@ def record(name, cls=None):
         settings = {key: value for key, value in (SMALL | {"wiring": folder}).items() if key in defaults}
         run = {"classes": class_run, "scenes": scene_run}[BUILT_IN[name].task]
         if BUILT_IN[name].needs_pixels:
-            run, settings = pixel_run, {"model": "test_vit", "pretrained": False, "head": "ncm", "epochs": 2}
+            run, settings = pixel_run, {key: value for key, value in FOR_PIXELS.items() if key in defaults}
         steps = run(lambda *both_spaces: cls(*both_spaces, seed=0, **settings))
         arrays = getattr(next(steps), "state_dict", None) or dict
         before = arrays()

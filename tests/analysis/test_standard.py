@@ -10,12 +10,12 @@ from scipy import stats
 import kenyon
 from kenyon.agents.registry import BUILT_IN
 from kenyon.analysis.reports.lookup import SuiteEntries, requests_of
-from kenyon.analysis.reports.standard import overall_score
 from kenyon.analysis.suites import tables_and_figures
 from kenyon.cli import main
 from kenyon.data import datasets
 from kenyon.data.errors import DownloadError
 from kenyon.leaderboard import store
+from kenyon.leaderboard.overall import overall_score
 
 STREAMS = ["Inc10", "Base50", "FewShot", "LongTail", "Blurry", "PACSDomains"]
 MINE = """

@@ -20,6 +20,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
         ("torch_agent.py", "final_accuracy", 0.7),
         ("avalanche_strategy.py", "final_accuracy", 0.6),
         ("scene_agent.py", "r_max", 8),
+        ("gru_agent.py", "accuracy_at_r_max", 0.7),
     ],
 )
 def test_an_agent_passes_the_checks_and_its_own_command_works(file, metric, at_least, kenyon):

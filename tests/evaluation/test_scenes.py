@@ -64,8 +64,63 @@ def test_four_failed_confirmations_end_the_run(monkeypatch):
     assert entry.runs[0].ended_by == "confirmations"
 
 
-def test_a_larger_budget_than_the_default_is_unranked():
-    assert "budget" in run(Ring, {"capacity": 1}, budget=10**12).unranked
+@pytest.mark.parametrize("budget", [10**6, 10**12])
+def test_only_the_one_budget_is_ranked(budget):
+    assert "50,000,000" in run(Ring, {"capacity": 1}, budget=budget).unranked
+
+
+@pytest.mark.parametrize(("limit", "r_max"), [(11 * 160, 11), (11 * 160 - 1, 10), (159, 0)])
+def test_the_run_ends_at_the_first_level_that_needs_too_much_state(limit, r_max):
+    entry = run(Ring, {"capacity": 99}, state_bytes=limit)
+    assert (entry.score.mean, entry.runs[0].ended_by, entry.unranked) == (r_max, "state_bytes", None)
+
+
+def test_the_papers_environment_keeps_the_first_protocol():
+    settings = {"frames": 1, "frame_size": 40, "interval": 100, "max_interval": 100, "budget": 10**6}
+    entry = kenyon.evaluate("SceneDetectionPaper-v0", Ring, 1, {"capacity": 100}, settings)
+    assert (entry.protocol.version, entry.score.mean, entry.memory_bytes) == (1, 100, 16_000)
+    assert not (entry.unranked or entry.hand_built)
+
+
+def test_hits_and_false_alarms_are_measured_at_each_lag_and_beyond():
+    rates = {lag: (hits, false_alarms) for lag, hits, false_alarms in run(Ring).runs[0].rates_by_lag}
+    assert rates[5] == (1, 0) and rates[10] == (0, 0)
+
+
+class Wired(Ring):
+    def learn(self, experience):
+        pass
+
+
+class Taught(Ring):
+    """It finds the interval in its training episodes."""
+
+    def __init__(self, *spaces, seed):
+        super().__init__(*spaces, seed=seed)
+        self.interval = 3
+
+    def learn(self, experience):
+        x, y = next(experience.batches(1))
+        repeat = (y[0] == 1).argmax()
+        self.interval = int(repeat - (x[0] == x[0, repeat]).all(1).argmax())
+
+
+class Confessing(Taught):
+    hand_built = "its author tuned it"
+
+
+@pytest.mark.parametrize(
+    ("agent", "reason"),
+    [
+        (Ring, "it reads experience.interval"),
+        (Wired, "it passes the first level untrained"),
+        (Confessing, "its author tuned it"),
+        (Taught, None),
+    ],
+)
+def test_a_memory_is_learned_only_if_it_got_the_task_from_its_episodes(agent, reason):
+    entry = run(agent, max_interval=2)
+    assert entry.score.mean and entry.hand_built == reason
 
 
 class Spy(Ring):

@@ -91,6 +91,7 @@ def class_entry():
 @pytest.fixture(scope="session")
 def scene_entry():
     def make(name="plastic", scores=(4,) * 5, *, env="kenyon/SceneDetection-v0", ended_by="budget", **rest):
+        hand_built = rest.pop("hand_built", None)
         runs = [
             SceneRun(
                 seed=seed,
@@ -98,6 +99,7 @@ def scene_entry():
                 levels=[Level(interval=r, frames_trained=1000 * r) for r in range(1, score + 1)],
                 accuracy_by_interval=[(max(score, 1), 1.0), (score + 2, 0.9)],
                 ended_by=ended_by,
+                hand_built=hand_built,
             )
             for seed, score in enumerate(scores)
         ]

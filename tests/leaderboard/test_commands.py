@@ -56,7 +56,7 @@ def test_the_board_writes_its_csv_site_and_exports(kenyon, results, tmp_path):
     assert len(list(tmp_path.glob("site/entries/*.html"))) == 4
     suffixes = sorted(path.suffix for path in tmp_path.glob("paper/SplitDigits*"))
     assert suffixes == [".csv", ".md", ".pdf", ".png", ".svg", ".tex"]
-    assert "| Test samples |" in next(tmp_path.glob("paper/SplitDigits*.md")).read_text(encoding="utf-8")
+    assert "has 10,000 samples" in next(tmp_path.glob("paper/SplitDigits*.md")).read_text(encoding="utf-8")
 
 
 def test_a_long_board_is_cut_to_its_main_tables_and_says_what_it_left_out(kenyon, tmp_path, class_entry):
@@ -123,7 +123,7 @@ def test_every_command_works_on_a_protocol_that_is_not_installed(kenyon, tmp_pat
     )
     assert status == 0
     assert "Rank Agent Recall loss Pairs Memory 1 b 0.250 2 k 500 B 2 a" in " ".join(out.split())
-    assert "Recall loss (lower is better)" in (tmp_path / "site/index.html").read_text(encoding="utf-8")
+    assert "Recall loss (lower is better)" in next(tmp_path.glob("site/tables/*")).read_text(encoding="utf-8")
     assert "better" in kenyon("compare", *paths)[1]
 
 

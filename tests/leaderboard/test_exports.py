@@ -1,16 +1,24 @@
 import csv
 import io
 import math
+import re
+import shutil
+import subprocess
 
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 from matplotlib.transforms import Bbox
 
-from kenyon.leaderboard.reports.figures import accuracy_against_memory, save_figure
+from kenyon.agents.registry import BUILT_IN
+from kenyon.analysis.suites import standard_streams
+from kenyon.leaderboard.ranking import rank
+from kenyon.leaderboard.reports.bibliography import bibliography
+from kenyon.leaderboard.reports.export import save_board
+from kenyon.leaderboard.reports.figures import accuracy_against_memory, new_figure, save_figure
 from kenyon.leaderboard.reports.frame import load_entries
 from kenyon.leaderboard.reports.tables import save_table, to_csv, to_latex, to_markdown
-from kenyon.leaderboard.store import save_entry
+from kenyon.leaderboard.store import PUBLISHED, read_entries, save_entry
 
 
 def one_cell(text):
@@ -93,3 +101,69 @@ def test_a_long_cell_is_not_cut_short():
 
 def test_an_empty_folder_gives_an_empty_table(tmp_path):
     assert load_entries(tmp_path)["agent"].empty
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory, class_entry):
+    """Of the published entries, and of one with an awkward name."""
+    about = {"display_name": r"100 % {odd} \name_", "reference": r"A & B (2020), {x} \input", "code": "abc"}
+    entries = [*read_entries(PUBLISHED)[0], class_entry("mine.py:Odd", env="lab/Odd-v0", agent=about)]
+    folder = tmp_path_factory.mktemp("paper")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kenyon.leaderboard.reports.export.save_figure", lambda *_: None)  # which is slow
+        patch.setattr("kenyon.leaderboard.reports.export.accuracy_against_memory", lambda _: new_figure()[0])
+        save_board(rank(entries), folder, standard_streams())
+    return folder
+
+
+def test_the_tables_and_references_compile_and_fit_a_two_column_page(exported):
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not on PATH")
+    tables = [
+        rf"\begin{{table*}}\input{{{path.name}}}\end{{table*}}\clearpage"
+        for path in sorted(exported.glob("*.tex"))
+    ]
+    opening = r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}"
+    closing = (
+        r"\nocite{*}\bibliographystyle{plain}\onecolumn\raggedright\bibliography{references}\end{document}"
+    )
+    (exported / "paper.ltx").write_text("\n".join([opening, *tables, closing]), "utf-8")
+    latex = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.ltx"]
+    for command in latex, ["bibtex", "paper"], latex:
+        done = subprocess.run(command, cwd=exported, capture_output=True, text=True, errors="replace")
+        assert done.returncode == 0 and not re.search("Overfull|too large|Warning--", done.stdout), (
+            done.stdout
+        )
+    cited = (exported / "paper.bbl").read_text("utf-8")
+    assert (
+        len(tables) > 15
+        and "hayes2020slda" in cited
+        and "krizhevsky2009cifar" in cited
+        and r"A \& B" in cited
+    )
+    assert "wah2011cub" not in cited
+
+
+def test_methods_go_down_and_benchmarks_across_with_the_best_in_bold(tmp_path, class_entry):
+    entries = [
+        class_entry(name, [score] * 5, env=env, params=params, agent={"display_name": name.title()})
+        for name, env, score, params in [
+            ("ann", "lab/One-v0", 0.7, {}),
+            ("ann", "lab/One-v0", 0.4, {"size": 1}),
+            ("bob", "lab/One-v0", 0.6, {}),
+            ("bob", "lab/Two-v0", 0.9, {}),
+        ]
+    ]
+    save_board(rank(entries), tmp_path)
+    assert (tmp_path / "methods_classes-protocol-1.md").read_text("utf-8").splitlines()[:4] == [
+        "| Method | One (%) | Two (%) |",
+        "| --- | --- | --- |",
+        "| Ann | **70.0 ± 0.9** | – |",
+        "| Bob | 60.0 ± 1.0 | **90.0 ± 0.6** |",
+    ]
+    assert (tmp_path / "One-v0_classes-protocol-1.pdf").exists()
+
+
+def test_every_built_in_method_with_a_paper_has_a_record(class_entry):
+    for name in BUILT_IN.keys() - {"finetune", "window", "memoryless"}:
+        assert bibliography([class_entry(name, env="lab/Any-v0")]).count("@") > 1, name

@@ -260,3 +260,16 @@ def test_an_unranked_entry_does_not_shape_the_front(class_entry):
     assert front_of(
         [class_entry("bound", [1.0] * 5, unranked="a bound"), class_entry("lucky", [0.9]), class_entry()]
     ) == [2]
+
+
+def test_hand_built_memories_are_ranked_apart_in_the_same_table(scene_entry):
+    built = [
+        scene_entry(name, [score] * 5, hand_built="told") for name, score in (("ring", 90), ("filter", 60))
+    ]
+    (table,) = rank([*built, scene_entry("lstm", [2] * 5), scene_entry("gru", [3] * 5)])
+    assert [(row.agent, row.place) for row in table.rows] == [
+        ("gru", "1"),
+        ("lstm", "2"),
+        ("ring", "H1"),
+        ("filter", "H2"),
+    ]

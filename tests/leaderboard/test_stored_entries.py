@@ -33,7 +33,7 @@ def restored(entry, env):
 def test_format_1_is_still_ranked_and_shown(stored, tmp_path):
     build_site(rank(stored.values()), tmp_path)
     assert len(list(tmp_path.glob("entries/*.html"))) == 2
-    assert "<b>0.896</b>" in (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert "<b>0.896</b>" in next(tmp_path.glob("tables/SplitDigits*")).read_text(encoding="utf-8")
 
 
 def test_stored_class_weights_still_give_their_entrys_accuracies(stored):

@@ -74,6 +74,9 @@ function drawAgainstMemory(holder, points, { heading, logScore, references }) {
   const taken = points.map((point) => ({ x: x(point.memory) - 5, y: y(point.score) - 5, width: 10, height: 10 }));
   for (const { method, value } of references) {
     add("svg:path", { class: "cited", d: `M${box.left} ${y(value)}H${box.right}` }, element("svg:title", {}, `Reported: ${method}, ${value}`));
+    const name = add("svg:text", { class: "reported", x: box.right, y: y(value) - 4, "text-anchor": "end" }, `Reported: ${value}`).getBBox();
+    if (taken.some((other) => meets(name, other))) holder.querySelector("svg").lastChild.remove();
+    else taken.push(name);
   }
   const dots = points.toReversed().map((point) => {
     const dot = element("svg:circle", { cx: x(point.memory), cy: y(point.score), r: 4.5 });
@@ -92,13 +95,14 @@ function drawAgainstMemory(holder, points, { heading, logScore, references }) {
   });
 }
 
+const meets = (a, b) => a.x < b.x + b.width + 1 && b.x < a.x + a.width + 1 && a.y < b.y + b.height && b.y < a.y + a.height;
+
 function freePlace(cx, cy, width, height, taken, box) {
   for (const gap of [7, 16, 28]) {
     for (const [dx, dy] of [[1, 0], [-1, 0], [0, -1], [0, 1], [1, -1], [-1, -1], [1, 1], [-1, 1]]) {
       const place = { x: cx - width / 2 + dx * (gap + width / 2), y: cy - height / 2 + dy * (gap + height / 2), width, height };
-      const meets = (other) => place.x < other.x + other.width + 1 && other.x < place.x + width + 1 && place.y < other.y + other.height && other.y < place.y + height;
       const fits = place.x >= box.left && place.x + width <= box.right + MARGIN.right && place.y >= 0 && place.y + height <= box.bottom;
-      if (fits && !taken.some(meets)) return place;
+      if (fits && !taken.some((other) => meets(place, other))) return place;
     }
   }
 }

@@ -14,7 +14,7 @@ if (matrix) {
       paint.fillRect(tested, after, 1, 1);
     }),
   );
-  const key = "Each row is one test, from first to last, and each column one experience. Full colour is all right.";
+  const key = "Each row is one test, from first to last, and each column one experience. The stronger the colour, the higher the accuracy.";
   panels.append(element("figure", { class: "card" }, element("figcaption", {}, "Accuracy matrix"), canvas, element("p", { class: "source" }, key)));
 }
 

@@ -6,8 +6,10 @@ from sklearn import datasets
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import train_test_split
 
+from kenyon.agents.mushroom.class_memory import ClassMemory
 from kenyon.agents.mushroom.gaussians import ClassGaussians
 from kenyon.agents.mushroom.plus import MushroomBodyPlus, gain_control, is_skewed
+from kenyon.agents.mushroom.tuned_cells import TunedCells
 from kenyon.baselines.analytic.slda import SLDA
 from kenyon.evaluation.memory import weigh
 
@@ -23,20 +25,20 @@ def stretched_classes(rng, classes, features, samples):
 @pytest.mark.parametrize("seed", range(5))
 def test_streamed_statistics_and_likelihoods_equal_those_of_all_the_data(seed):
     rng = np.random.default_rng(seed)
-    x, y = stretched_classes(rng, classes=12, features=10, samples=9000)
-    memory = ClassGaussians(10, 12, rank=10, own_weight=0.3, ridge=0.1)
+    x, y = stretched_classes(rng, classes=10, features=10, samples=9000)
+    memory = ClassGaussians(10, 10, rank=10, own_weight=0.3, ridge=0.1)
     for rows in np.array_split(np.arange(len(y)), seed + 1):
         memory.add(x[rows], y[rows])
     memory.settle()
 
-    means = np.array([x[y == label].mean(axis=0) for label in range(12)])
-    own = np.array([np.cov(x[y == label].T, bias=True) for label in range(12)])
+    means = np.array([x[y == label].mean(axis=0) for label in range(10)])
+    own = np.array([np.cov(x[y == label].T, bias=True) for label in range(10)])
     np.testing.assert_allclose(memory.means, means, atol=1e-4)
     np.testing.assert_allclose(memory.scatter / len(y), own.mean(axis=0), atol=1e-3)
     shared = np.linalg.inv(memory.precision.astype(np.float64))
     pairs = zip(means, shared + 0.3 * own, strict=True)
     expected = np.array([stats.multivariate_normal(*pair).logpdf(x[:50]) for pair in pairs]).T
-    offsets = memory.log_likelihoods(x[:50]) - expected
+    offsets = ClassMemory(memory, cells=0, by_direction=False).scores(x[:50]) - expected
     assert np.median(np.ptp(offsets, axis=1)) < 0.05 < np.median(np.ptp(expected, axis=1)) / 50
 
 
@@ -59,6 +61,11 @@ def ill_conditioned():
     return x @ (stats.ortho_group.rvs(32, random_state=0) * np.logspace(0, -2, 32)).T, y
 
 
+def along_a_line():
+    rng, y = np.random.default_rng(0), np.arange(3000) % 5
+    return y[:, None] * 0.3 + rng.normal(size=(3000, 100)), y
+
+
 UNSEEN = {
     "one feature": lambda: blobs(1, 3, 0.5),
     "two features": lambda: blobs(2, 10, 1),
@@ -68,6 +75,7 @@ UNSEEN = {
     "large offset": lambda: (blobs(8, 10, 4)[0] + 1e4, blobs(8, 10, 4)[1]),
     "tiny units": lambda: (blobs(8, 10, 4)[0] * 1e-9, blobs(8, 10, 4)[1]),
     "repeated features": lambda: (np.tile(blobs(8, 10, 4)[0], 3), blobs(8, 10, 4)[1]),
+    "along a line": along_a_line,
     "wine": lambda: datasets.load_wine(return_X_y=True),
     "cancer": lambda: datasets.load_breast_cancer(return_X_y=True),
 }
@@ -88,6 +96,35 @@ def test_tiny_classes_in_experiences_of_one(lessons, per_class):
     x, test_x = means[y] + 0.2 * rng.normal(size=(2, len(y), 100))
     agent = lessons(x, y, experiences=20).trained(MushroomBodyPlus)
     np.testing.assert_array_equal(agent.act(test_x, None)[0], y)
+
+
+def test_a_class_of_few_samples_is_not_slighted(lessons):
+    rng, counts = np.random.default_rng(0), [300] * 10 + [4] * 10
+    means, y, test_y = 0.45 * rng.normal(size=(20, 200)), np.repeat(range(20), counts), np.arange(2000) % 20
+    x, test_x = (means[labels] + rng.normal(size=(len(labels), 200)) for labels in (y, test_y))
+    ours, lda = (
+        lessons(x, y, experiences=2).trained(cls).act(test_x, None)[0] for cls in (MushroomBodyPlus, SLDA)
+    )
+    few = test_y >= 10
+    assert (ours == test_y)[few].mean() > (lda == test_y)[few].mean() + 0.05
+
+
+def test_cells_find_a_classs_clusters_as_its_samples_trickle_in():
+    rng, cells = np.random.default_rng(0), TunedCells(20, 1, cells=8)
+    clusters = 5 * np.eye(2, 20, dtype=np.float32)
+    x = clusters[rng.integers(2, size=400)] + 0.3 * rng.normal(size=(400, 20)).astype(np.float32)
+    for part in np.split(x, 20):
+        cells.add(0, part, np.zeros(20, np.float32), np.eye(20, dtype=np.float32))
+    np.testing.assert_allclose(cells.wins[0] @ cells.synapses[0], x.sum(0), atol=0.01)
+    assert (np.linalg.norm(cells.synapses[0, :, None] - clusters, axis=2).min(0) < 1).all()
+
+
+def test_the_refits_grow_no_faster_than_the_classes(lessons, monkeypatch):
+    refits, keep = [], ClassGaussians._keep_axes
+    monkeypatch.setattr(ClassGaussians, "_keep_axes", lambda *given: refits.append(1) or keep(*given))
+    x, y = blobs(4, 200, 1)
+    lessons(x[:4000], y[:4000], experiences=100).trained(MushroomBodyPlus)
+    assert len(refits) < 13 * 200  # refitting all after each experience would take 50 for each class
 
 
 def test_gain_control_by_hand_and_when_it_applies():
