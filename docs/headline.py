@@ -2,40 +2,37 @@
 
 import pandas as pd
 
-from kenyon.analysis.reports.lookup import CIFAR100, PAPER_SCENES, SCENES, Report, SuiteEntries, paper_figure
-from kenyon.analysis.reports.scene_results import by_seed
+from kenyon.analysis.reports.lookup import PAPER_SCENES, SCENES, Report, SuiteEntries, paper_figure
+from kenyon.analysis.reports.scene_results import result_cells
+from kenyon.leaderboard.ranking import rank
 from kenyon.leaderboard.schema import Entry
-from kenyon.leaderboard.text import format_bytes, format_number, format_score
+from kenyon.leaderboard.store import PUBLISHED, read_entries
+from kenyon.leaderboard.text import MISSING, format_bytes, format_number, format_score
 
-INC10 = "kenyon/CIFAR100Inc10-v0"
+INC10, ONLINE = "kenyon/CIFAR100Inc10-v0", "kenyon/CIFAR100Online-v0"
+# Each benchmark in plain words, our agent for it, and the figure that others report.
+TASKS = {
+    INC10: ("CIFAR-100 from ViT features, ten classes at a time", "mb-plus", f"""RanPAC's head: {paper_figure(INC10, "RanPAC's head"):.3f}"""),
+    "kenyon/CIFAR100FewShot-v0": ("The same, with five images of each new class", "mb-plus", MISSING),
+    "kenyon/CIFAR100LongTail-v0": ("The same, with common and rare classes", "mb-plus", MISSING),
+    ONLINE: ("CIFAR-100 from pixels, in one pass", "mb-pixels", f"ER-ACE: {paper_figure(ONLINE, 'ER-ACE, in Avalanche')}"),
+    SCENES: ("Scenes remembered in 15 kB", "plastic-sparse", f"Plastic network: {paper_figure(PAPER_SCENES, 'M-Memo(A)')}"),
+    "kenyon/VideoScenes-v0": ("Video shots remembered in 15 kB", "plastic-sparse", MISSING),
+}
 
 
 def headline(entries: list[Entry]) -> Report:
-    classes = SuiteEntries("classes", entries)
-    scenes = {(run.env, run.agent): entry for run, entry in SuiteEntries("scenes", entries).runs}
-    leaky = scenes[PAPER_SCENES, "plastic"]
-    rows = [
-        (
-            "CIFAR-100 in 25 steps: final accuracy",
-            str(paper_figure(CIFAR100, "with replay")),
-            _cell(classes.find(CIFAR100, "mb-replay")),
-            _cell(classes.find(CIFAR100, "mb-plus")),
-        ),
-        (
-            "The paper's scenes, which leak the label: R max",
-            f"{paper_figure(PAPER_SCENES, 'M-Memo(A)')} in 15 kB",
-            f"plastic, from a built start: {by_seed(leaky)} by seed, in {format_bytes(leaky.memory_bytes)}",
-            "",
-        ),
-        (
-            "Scenes without the leak: R max",
-            "",
-            _cell(scenes[SCENES, "plastic"]),
-            "; ".join(_cell(scenes[SCENES, name]) for name in ("plastic-plus", "fly-filter")),
-        ),
-    ]
-    yield "table", pd.DataFrame(rows, columns=["Task", "Paper", "Reproduction", "Ours"])
+    tables, rows = {table.env.id: table for table in rank(entries) if table.is_main}, []
+    for env, (task, agent, reported) in TASKS.items():
+        ranked = [row.entry for row in tables[env].rows if row.rank and not row.entry.hand_built]
+        ours = next(entry for entry in ranked if entry.agent.name == agent and not entry.agent.changed)
+        rival = next((entry for entry in ranked if not entry.agent.name.startswith(("mb", "plastic"))), None)
+        rows.append((task, reported, _cell(rival) if rival else MISSING, _cell(ours)))
+    yield "table", pd.DataFrame(rows, columns=["Benchmark", "Reported by others", "Best baseline run here", "Ours"])
     yield "reruns", _reruns(entries)
+    earlier = sorted(read_entries(PUBLISHED / "earlier")[0], key=lambda entry: -entry.score.mean)
+    rows = [{"Agent": entry.agent.name} | result_cells(entry) for entry in earlier if entry.env.id == SCENES]
+    yield "first-protocol", pd.DataFrame(rows)[["Agent", "R max", "Frames"]]
 
 
 def _reruns(entries: list[Entry]) -> pd.DataFrame:
@@ -61,4 +58,5 @@ def _reruns(entries: list[Entry]) -> pd.DataFrame:
 
 
 def _cell(entry: Entry) -> str:
-    return f"{entry.agent.name}: {format_score(entry)} in {format_bytes(entry.memory_bytes)}"
+    memory = f" in {format_bytes(entry.memory_bytes)}" * (entry.task == "classes")
+    return f"{entry.agent.name}: {format_score(entry)}{memory}"

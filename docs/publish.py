@@ -2,7 +2,7 @@
 
 Each suite run gets the newest entry in those folders that was made as its suite asks. The entry that had the
 run's name loses it, as does one whose run no suite asks for any more, and an entry left without a name goes.
-Submitted entries are left alone.
+Submitted entries are left alone, and so are those in `earlier/`, which no suite can make any more.
 """
 
 import sys
@@ -18,8 +18,9 @@ from kenyon.leaderboard.text import format_settings
 from kenyon.leaderboard.versions import recency
 
 FOLDERS = ("classes", "scenes", "validation")
-IN_PART = ("standard", "standard-extras")  # their pages show which runs are lacking
-UNPUBLISHED = ("adapter", "online", "permuted", "permuted-tuning")  # they take hours without a GPU
+# Their pages say which runs are lacking.
+IN_PART = ("mb-pixels", "scenes", "scenes-ablations", "scenes-sizes", "scenes-tuning", "standard", "standard-extras")
+UNPUBLISHED = ("adapter", "mb-plus-mobilenet", "online", "permuted", "permuted-tuning")  # for lack of CPU time
 
 
 def own_entries(root: Path) -> dict[Path, Entry]:

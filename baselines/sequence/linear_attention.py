@@ -58,6 +58,7 @@ class LinearAttentionNetwork(nn.Module):
 class LinearAttention(SequenceLearner):
     size: int = setting(60, "keys and values of a head", ge=1, le=MAX_WIDTH)
     heads: int = setting(1, "each with a matrix of size × size", ge=1, le=64)
+    lr: float = 3e-3
     batch_size: int = 4
 
 
