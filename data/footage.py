@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from itertools import batched
@@ -42,21 +43,21 @@ def load_shots(
         raise UserError(
             f"{source} does not exist. Give a folder of videos or of frame folders, or an .npz file."
         )
-    is_file = isinstance(source, Path) and source.is_file()
-    if isinstance(source, Mapping | np.ndarray) or (
-        is_file and not source.name.lower().endswith(clips.VIDEO_SUFFIXES)
-    ):
-        if backbone:
-            raise UserError(f"The data holds features, so backbone={backbone!r} cannot apply. Leave it out.")
-        if not is_file:
-            return as_dataset(_from_arrays(source if isinstance(source, Mapping) else {"x": source}, length))
-        with arrays_in(source) as arrays:
+    source = {"x": source} if isinstance(source, np.ndarray) else source
+    is_npz = isinstance(source, Path) and source.suffix.lower() == ".npz"
+    with arrays_in(source) if is_npz else nullcontext(source) as arrays:
+        if isinstance(arrays, Mapping) and not any(len(np.shape(array)) == 4 for array in arrays.values()):
+            if backbone:
+                raise UserError(
+                    f"The data holds features, so backbone={backbone!r} cannot apply. Leave it out."
+                )
             return as_dataset(_from_arrays(arrays, length))
     name = backbone or default_backbone or QUICKEST_BACKBONE
-    embed = partial(_embedded, length=length, backbone=name, device=device)
-    samples = (
-        _from_footage(source, length, embed) if isinstance(source, Path) else _filmed(source, length, embed)
+    is_footage = isinstance(source, Path) and (
+        source.is_dir() or source.suffix.lower() in clips.VIDEO_SUFFIXES
     )
+    read = _from_footage if is_footage else _filmed
+    samples = read(source, length, partial(_embedded, length=length, backbone=name, device=device))
     recipe = recipe_of(name)
     return as_dataset(
         replace(samples, backbone=recipe[0], fingerprint=fingerprint_of(samples.fingerprint, *recipe))
@@ -64,18 +65,35 @@ def load_shots(
 
 
 def _from_arrays(arrays: Mapping[str, Any], length: int) -> Samples:
-    shots = [name for name, array in arrays.items() if len(np.shape(array)) == 3]
-    if len(shots) != 1:
-        raise UserError(f"Give one array of shape (shots, time, features), not {len(shots)}.")
-    x = np.asarray(arrays[shots[0]])
+    """One array of shots, or train_x and test_x."""
+    names = [name for name, array in arrays.items() if len(np.shape(array)) == 3]
+    if len(names) == 1:
+        x, count = _checked_shots(arrays, names[0], length), np.shape(arrays[names[0]])[0]
+        labels = [np.asarray(array) for array in arrays.values() if np.shape(array) == (count,)]
+        if len(labels) > 1:
+            raise UserError(
+                "Several arrays have a value for each shot. Keep only the one with their classes."
+            )
+        return _split(x, labels[0] if labels else np.zeros(count, int), digests_of(x))
+    if sorted(names) != ["test_x", "train_x"] or len({np.shape(arrays[name])[1:] for name in names}) > 1:
+        raise UserError(
+            "Give one array of shape (shots, time, features), or a train_x and a test_x of one such shape."
+        )
+    train, test = (_checked_shots(arrays, name, length) for name in ("train_x", "test_x"))
+    x, is_test = np.concatenate([train, test]), np.arange(len(train) + len(test)) >= len(train)
+    given = [np.ravel(arrays[name]) for name in ("train_y", "test_y") if name in arrays]
+    if given and list(map(len, given)) != [len(train), len(test)]:
+        raise UserError("train_y and test_y must each have one class for each shot.")
+    return _split(x, np.concatenate(given) if given else np.zeros(len(x), int), digests_of(x), is_test)
+
+
+def _checked_shots(arrays: Mapping[str, Any], name: str, length: int) -> np.ndarray:
+    x = np.asarray(arrays[name])
     if x.dtype.kind not in "fiub" or not x.size or not np.isfinite(x := x.astype(np.float32)).all():
-        raise UserError(f"{shots[0]} must hold finite numbers.")
+        raise UserError(f"{name} must hold finite numbers.")
     if x.shape[1] < length:
         raise UserError(f"The shots have {x.shape[1]} frames, and two scenes need {length}. Lower frames.")
-    labels = [np.asarray(array) for array in arrays.values() if np.shape(array) == x.shape[:1]]
-    if len(labels) > 1:
-        raise UserError("Several arrays have a value for each shot. Keep only the one with their classes.")
-    return _split(x, labels[0] if labels else np.zeros(len(x), int), digests_of(x))
+    return x
 
 
 def _from_footage(path: Path, length: int, embed: Callable[[list[Reel]], list[np.ndarray]]) -> Samples:
@@ -106,20 +124,36 @@ def _digest(path: Path) -> str:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def _split(x: np.ndarray, labels: np.ndarray, digests: np.ndarray) -> Samples:
-    """A copy of a shot is left out, since it would be a repeat that is labelled novel."""
-    digests, rows = np.unique(digests, return_index=True)
-    if len(rows) < TEST_ONE_IN:
-        raise UserError(f"Too few shots: the data has {len(rows)}, and a fifth are for testing. Add footage.")
+def _split(
+    x: np.ndarray, labels: np.ndarray, digests: np.ndarray, is_test: np.ndarray | None = None
+) -> Samples:
+    """Later copies of a shot are left out, since they would be repeats that are labelled novel."""
+    rows = np.unique(digests, return_index=True)[1]
+    if is_test is None:
+        test_count, note = len(rows) // TEST_ONE_IN, "a fifth are held out"
+    else:
+        rows = rows[np.argsort(is_test[rows], kind="stable")]
+        test_count, note = int(is_test[rows].sum()), "test_x is for testing"
+    if not test_count:
+        raise UserError(
+            f"Too few shots: the data has {len(rows):,}, which leaves none for testing. Add footage."
+        )
     # Classes are numbered by their shots' content, so that renaming a file changes nothing.
     names, first, inverse = np.unique(labels[rows], return_index=True, return_inverse=True)
-    y = np.argsort(np.argsort(first))[inverse].astype("<i8")
-    notes = (
-        "each sample is a shot, and a fifth are held out",
-        *[f"{len(x) - len(rows)} copies left out"] * (len(rows) < len(x)),
+    y, classes = (
+        np.argsort(np.argsort(first))[inverse].astype("<i8"),
+        tuple(map(str, names[np.argsort(first)])),
     )
-    train_count, classes = len(rows) - len(rows) // TEST_ONE_IN, tuple(map(str, names[np.argsort(first)]))
-    return Samples(x[rows], y, train_count, classes, fingerprint_of(digests, y), notes=notes)
+    copies = [f"{len(x) - len(rows):,} copies left out"] * (len(rows) < len(x))
+    fingerprint = fingerprint_of(digests[rows], y, str(test_count))
+    return Samples(
+        x[rows],
+        y,
+        len(rows) - test_count,
+        classes,
+        fingerprint,
+        notes=(f"each sample is a shot, and {note}", *copies),
+    )
 
 
 def _filmed(data_set: Any, length: int, embed: Callable[[list[Reel]], list[np.ndarray]]) -> Samples:

@@ -12,11 +12,23 @@ from kenyon.leaderboard.text import MISSING, format_bytes, format_number, format
 INC10, ONLINE = "kenyon/CIFAR100Inc10-v0", "kenyon/CIFAR100Online-v0"
 # Each benchmark in plain words, our agent for it, and the figure that others report.
 TASKS = {
-    INC10: ("CIFAR-100 from ViT features, ten classes at a time", "mb-plus", f"""RanPAC's head: {paper_figure(INC10, "RanPAC's head"):.3f}"""),
+    INC10: (
+        "CIFAR-100 from ViT features, ten classes at a time",
+        "mb-plus",
+        f"""RanPAC's head: {paper_figure(INC10, "RanPAC's head"):.3f}""",
+    ),
     "kenyon/CIFAR100FewShot-v0": ("The same, with five images of each new class", "mb-plus", MISSING),
     "kenyon/CIFAR100LongTail-v0": ("The same, with common and rare classes", "mb-plus", MISSING),
-    ONLINE: ("CIFAR-100 from pixels, in one pass", "mb-pixels", f"ER-ACE: {paper_figure(ONLINE, 'ER-ACE, in Avalanche')}"),
-    SCENES: ("Scenes remembered in 15 kB", "plastic-sparse", f"Plastic network: {paper_figure(PAPER_SCENES, 'M-Memo(A)')}"),
+    ONLINE: (
+        "CIFAR-100 from pixels, in one pass",
+        "mb-pixels",
+        f"ER-ACE: {paper_figure(ONLINE, 'ER-ACE, in Avalanche')}",
+    ),
+    SCENES: (
+        "Scenes remembered in 15 kB",
+        "plastic-sparse",
+        f"Plastic network: {paper_figure(PAPER_SCENES, 'M-Memo(A)')}",
+    ),
     "kenyon/VideoScenes-v0": ("Video shots remembered in 15 kB", "plastic-sparse", MISSING),
 }
 
@@ -28,7 +40,10 @@ def headline(entries: list[Entry]) -> Report:
         ours = next(entry for entry in ranked if entry.agent.name == agent and not entry.agent.changed)
         rival = next((entry for entry in ranked if not entry.agent.name.startswith(("mb", "plastic"))), None)
         rows.append((task, reported, _cell(rival) if rival else MISSING, _cell(ours)))
-    yield "table", pd.DataFrame(rows, columns=["Benchmark", "Reported by others", "Best baseline run here", "Ours"])
+    yield (
+        "table",
+        pd.DataFrame(rows, columns=["Benchmark", "Reported by others", "Best baseline run here", "Ours"]),
+    )
     yield "reruns", _reruns(entries)
     earlier = sorted(read_entries(PUBLISHED / "earlier")[0], key=lambda entry: -entry.score.mean)
     rows = [{"Agent": entry.agent.name} | result_cells(entry) for entry in earlier if entry.env.id == SCENES]

@@ -19,8 +19,22 @@ from kenyon.leaderboard.versions import recency
 
 FOLDERS = ("classes", "scenes", "validation")
 # Their pages say which runs are lacking.
-IN_PART = ("mb-pixels", "scenes", "scenes-ablations", "scenes-sizes", "scenes-tuning", "standard", "standard-extras")
-UNPUBLISHED = ("adapter", "mb-plus-mobilenet", "online", "permuted", "permuted-tuning")  # for lack of CPU time
+IN_PART = (
+    "mb-pixels",
+    "scenes",
+    "scenes-ablations",
+    "scenes-sizes",
+    "scenes-tuning",
+    "standard",
+    "standard-extras",
+)
+UNPUBLISHED = (
+    "adapter",
+    "mb-plus-mobilenet",
+    "online",
+    "permuted",
+    "permuted-tuning",
+)  # for lack of CPU time
 
 
 def own_entries(root: Path) -> dict[Path, Entry]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pydantic import JsonValue
 
 from kenyon.leaderboard.labels import variants
-from kenyon.leaderboard.schema import SEEDS_FOR_A_RANK, Entry, Env, MetricInfo, Reference
+from kenyon.leaderboard.schema import SEEDS_FOR_A_RANK, Entry, Env, MetricInfo, Reference, SceneRun
 from kenyon.leaderboard.statistics import excludes_zero, paired_difference
 from kenyon.leaderboard.store import file_name
 from kenyon.leaderboard.text import (
@@ -15,6 +15,7 @@ from kenyon.leaderboard.text import (
     CUT_SHORT_NOTE,
     HAND_BUILT_NOTE,
     OTHER_DATA_NOTE,
+    OVERSIZED_NOTE,
     TIE_NOTE,
     VALIDATION_NOTE,
     canonical_json,
@@ -120,6 +121,11 @@ class Table:
             TIE_NOTE: any(row.tied for row in self.rows),
             AT_CEILING_NOTE: any(entry.hit_max_interval for entry in self.entries),
             HAND_BUILT_NOTE: any(entry.hand_built for entry in self.entries),
+            OVERSIZED_NOTE: any(
+                isinstance(run, SceneRun) and run.ended_by == "state_bytes" and not run.levels
+                for entry in self.entries
+                for run in entry.runs
+            ),
             CUT_SHORT_NOTE: any(entry.cut_short for entry in self.entries),
         }
         return [note for note, is_used in marks.items() if is_used]

@@ -26,7 +26,7 @@ class Shots:
         if (needed := max(SHOTS_TO_A_LAG * interval, scenes)) > len(self):
             raise UserError(
                 f"Too few shots: at interval={interval} an episode needs {needed:,}, and one split of the "
-                f"data has {len(self):,}. A fifth of the shots are for testing. "
+                f"data has {len(self):,}. "
                 "Add footage, or lower interval."
             )
 

@@ -30,6 +30,7 @@ def features(tmp_path_factory):
     images = rng.integers(256, size=(2, 40, 4, 4, 3), dtype=np.uint8)
     y = np.arange(40) % 20
     np.savez(path.with_name("pixels.npz"), train_x=images[0], train_y=y, test_x=images[1], test_y=y)
+    np.savez(path.with_name("shots.npz"), x=rng.normal(size=(80, 8, 30)))
     return path
 
 
@@ -37,6 +38,8 @@ def small_settings(env_id, features):
     env = ENVIRONMENTS[env_id]
     if env.default_backbone == "pixels":
         return {"data": features.with_name("pixels.npz")}
+    if env.parts.get("scenario") == "video":
+        return {"data": features.with_name("shots.npz"), "interval": 2, "scenes": 12}
     if "default_backbone" in env.parts:  # the field's benchmarks need 100 classes, or domains
         return {"data": features.with_name("benchmark.npz")}
     settings = {} if env.has_classes else {"interval": 2, "scenes": 12}

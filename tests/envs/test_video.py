@@ -60,6 +60,13 @@ def test_the_map_is_fitted_on_training_shots_which_no_test_shows(shots):
     assert footage.load_shots(shuffled, 8).fingerprint == task.dataset.fingerprint
 
 
+def test_a_given_test_set_is_kept_less_its_copies_of_training_shots(shots):
+    data = footage.load_shots({"train_x": shots["x"][:100], "test_x": shots["x"][90:150]}, 8)
+    assert {shot.tobytes() for shot in data.test_x} == {
+        shot.tobytes() for shot in np.float32(shots["x"][100:150])
+    }
+
+
 def test_it_is_a_gymnasium_environment(shots):
     check_env(gym.make(VIDEO, data=shots).unwrapped, skip_render_check=True)
     assert gym.make_vec(VIDEO, 3, data=shots).reset(seed=0)[0].shape == (3, 25)
@@ -150,6 +157,14 @@ def test_a_folder_of_videos_is_embedded_once_and_a_broken_one_is_named(tmp_path,
     (folder / "broken.mov").unlink()
     monkeypatch.delattr(MeanColours, "__call__")
     assert footage.load_shots(folder, 8).fingerprint == data.fingerprint
+
+
+def test_still_images_are_filmed(tmp_path, colours):
+    pictures = np.random.default_rng(0).integers(256, size=(30, 8, 8, 3), dtype=np.uint8)
+    np.savez(tmp_path / "stills.npz", x=pictures, y=np.arange(30) % 2)
+    data = footage.load_shots(tmp_path / "stills.npz", 8)
+    assert (data.train_x.shape, data.test_x.shape) == ((24, 8, 3), (6, 8, 3))
+    assert data.train_x.std(1).all()
 
 
 def test_frames_are_read_in_counting_order_with_their_folders_as_classes(tmp_path):
