@@ -13,9 +13,17 @@ from kenyon.leaderboard.text import format_bytes, format_number, format_score, f
 
 ABLATIONS: dict[str, dict[str, Any]] = {
     "mb-plus": {"experiences": 25},
-    "No gain control": {"inhibition": 0, "compression": 0},
+    "No inhibition": {"inhibition": 0},
+    "No compression": {"compression": 0},
+    "Neither: raw features": {"inhibition": 0, "compression": 0},
+    "16 axes a class": {"rank": 16},
+    "4 axes a class": {"rank": 4},
+    "No axes": {"rank": 0},
+}
+VIT_ABLATIONS: dict[str, dict[str, Any]] = {
+    "mb-plus": {"rank": 64},
     "No tuned cells": {"class_cells": 0},
-    "No cosines, and so no cells": {"cosines": False},
+    "No cosines or cells": {"cosines": False},
     "16 axes a class": {"rank": 16},
     "No axes": {"rank": 0},
 }
@@ -40,9 +48,9 @@ def report(suite: SuiteEntries) -> Report:
 def vit_report(suite: SuiteEntries) -> Report:
     """Each change's score on three streams, and the curve of score against memory."""
     envs = list(dict.fromkeys(request.env for request, _ in suite.runs))
-    changes = {"mb-plus": {"rank": 64}} | {name: ABLATIONS[name] for name in list(ABLATIONS)[2:]}
     grid = {
-        name: [suite.find(env, "mb-plus", **settings) for env in envs] for name, settings in changes.items()
+        name: [suite.find(env, "mb-plus", **settings) for env in envs]
+        for name, settings in VIT_ABLATIONS.items()
     }
     rows = [
         {"Model": name, "Memory": format_bytes(entries[0].memory_bytes)}
