@@ -28,13 +28,9 @@ IN_PART = (
     "standard",
     "standard-extras",
 )
-UNPUBLISHED = (
-    "adapter",
-    "mb-plus-mobilenet",
-    "online",
-    "permuted",
-    "permuted-tuning",
-)  # for lack of CPU time
+UNPUBLISHED = ("adapter", "online", "permuted", "permuted-tuning")  # they take hours without a GPU
+# In these suites the entries of mb-plus are of its version 2, as their pages say.
+EARLIER_MB_PLUS = ("classes", "mb-plus", "mb-plus-mobilenet", "mushroom-tuning")
 
 
 def own_entries(root: Path) -> dict[Path, Entry]:

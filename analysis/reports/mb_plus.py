@@ -21,7 +21,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "No axes": {"rank": 0},
 }
 VIT_ABLATIONS: dict[str, dict[str, Any]] = {
-    "mb-plus": {"rank": 64},
+    "mb-plus": {},
     "No tuned cells": {"class_cells": 0},
     "No cosines or cells": {"cosines": False},
     "16 axes a class": {"rank": 16},

@@ -63,6 +63,9 @@ def test_every_run_of_a_suite_is_published_with_todays_defaults(suite, published
         return
     for request, entry in SuiteEntries(suite, published, suite in publish.IN_PART).runs:
         assert not publish.why_not_as_asked(request, entry), request.suite_run
+        if request.agent == "mb-plus" and suite in publish.EARLIER_MB_PLUS:
+            assert entry.agent.version == 2
+            continue
         for name, setting in settings_of(load_agent(request.agent)).items():
             if name in entry.agent.params.keys() - {"wiring", *request.agent_params}:
                 assert entry.agent.params[name] == as_json(setting.default), (request.suite_run, name)

@@ -145,4 +145,4 @@ def test_it_beats_slda_on_digits(final_accuracy):
 
 
 def test_it_doubles_the_papers_accuracy_on_cifar(final_accuracy, real_data):
-    assert final_accuracy(MushroomBodyPlus, real_data / "cifar100-resnet18.npz", 25) > 0.70
+    assert final_accuracy(MushroomBodyPlus, real_data / "cifar100-resnet18.npz", 25) > 0.71
