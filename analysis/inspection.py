@@ -158,9 +158,9 @@ def _activity(recording: Recording) -> Figure:
     figure, axes = new_figure(
         count + 1, size=(9, 2 + 1.9 * count), sharex=True, height_ratios=[*[3] * count, 2], squeeze=False
     )
-    for (title, label, values), panel in zip(maps, axes := axes[:, 0], strict=False):
+    for (title, rows, values), panel in zip(maps, axes := axes[:, 0], strict=False):
         _heatmap(panel, values.T, title, extent=(time[0] - 0.5, time[-1] + 0.5, values.shape[1] - 0.5, -0.5))
-        panel.set_ylabel(label)
+        panel.set_ylabel(rows)
     axes[-1].plot(time, recording.familiarity[time], color="#cccccc", lw=1)
     for label, name, colour in (0, "novel", GREY), (1, "familiar", COLOURS[1]):
         scored = time[recording.labels[time] == label]

@@ -18,4 +18,5 @@ def filmed(picture: np.ndarray, length: int, rng: np.random.Generator) -> np.nda
     times = np.arange(length) / FRAMES_A_MOVE
     boxes = np.column_stack([np.interp(times, range(stops), edge) for edge in views.T])
     still = Image.fromarray(picture)
-    return np.stack([still.resize((SIDE, SIDE), Image.Resampling.BICUBIC, tuple(box)) for box in boxes])
+    frames = (still.resize((SIDE, SIDE), Image.Resampling.BICUBIC, tuple(box)) for box in boxes)
+    return np.stack([np.asarray(frame) for frame in frames])

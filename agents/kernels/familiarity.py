@@ -38,7 +38,7 @@ def _pool(rule: np.ndarray, frames: np.ndarray, t: int, pooled: np.ndarray) -> t
     pooled[:] = 0
     for lag in range(taps):
         tap = np.float32(rule[FILTER + lag])
-        energy += tap * tap
+        energy += float(tap * tap)
         for i in range(len(pooled)):
             pooled[i] += tap * frames[t + taps - 1 - lag, i]
     for value in pooled:

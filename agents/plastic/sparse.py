@@ -40,8 +40,8 @@ def scan(
 class _Episodes(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rule: Tensor, wiring: Tensor, winners: int, x: Tensor) -> tuple[Tensor, ...]:
-        ctx.weights = rule.numpy(force=True), wiring.numpy()
-        logits, state, ctx.log = scan(*ctx.weights, winners, x.numpy(), None)
+        ctx.weights = weights = rule.numpy(force=True), wiring.numpy()
+        logits, state, ctx.log = scan(*weights, winners, x.numpy(), None)
         return tuple(map(torch.from_numpy, (logits.copy(), *state)))
 
     @staticmethod

@@ -74,7 +74,7 @@ def _in_counting_order(file: Path) -> list[Any]:
 def _resized(file: Path) -> np.ndarray:
     values = decoded(file)
     window = EIGHT_BITS if values.dtype == np.uint8 else window_for(values.min(), values.max())
-    picture = Image.fromarray(pixels_of(ImageFile(file, *values.shape[:2], window)))
+    picture = Image.fromarray(pixels_of(ImageFile(file, values.shape[0], values.shape[1], window)))
     return np.asarray(picture.resize((SIDE, SIDE), Image.Resampling.BICUBIC))
 
 

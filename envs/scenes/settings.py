@@ -66,7 +66,7 @@ class SceneTask:
         self.train, self.test = replace(self.train, shots=train), replace(self.test, shots=test)
 
     @staticmethod
-    def declared(data_set: Any, scenario: str = "standard") -> list[type[Settings]]:
+    def declared(data_set: Any, scenario: str | None = None) -> list[type[Settings]]:
         if scenario == "video":
             return [SceneSettings, ShotSettings]
         return [SceneSettings] if data_set is None else [SceneSettings, DataSettings]

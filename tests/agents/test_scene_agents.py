@@ -14,7 +14,7 @@ from kenyon.agents.registry import load_agent
 from kenyon.envs.scenes.settings import open_stream
 from kenyon.envs.scenes.stream import SceneExperience
 from kenyon.evaluation.memory import weigh
-from kenyon.evaluation.protocols.scenes.episodes import answers, right_answers, weigh_state
+from kenyon.evaluation.protocols.scenes.episodes import answers, scored_answers, weigh_state
 
 STREAM = open_stream()
 
@@ -29,7 +29,7 @@ def teach(agent, stream, episodes=1000):
 
 
 def accuracy(agent, stream, episodes):
-    return right_answers(agent, stream, np.random.default_rng(1), episodes).mean() / stream.scene_count
+    return np.equal(*scored_answers(agent, stream, np.random.default_rng(1), episodes)).mean()
 
 
 NETWORKS = [
