@@ -49,7 +49,7 @@ class LinearAttentionNetwork(nn.Module):
         gated = rms_norm(recalled, (self.size,), eps=1e-5).transpose(1, 2).flatten(2) * silu(
             self.output_gate(x)
         )
-        return self.head(torch.cat([gated, x], -1)), (frames[:, steps:].clone(), memory)
+        return self.head(torch.cat([gated, x], -1))[..., 0], (frames[:, steps:].clone(), memory)
 
     def _by_head(self, values: Tensor) -> Tensor:
         return values.unflatten(2, (self.heads, -1)).transpose(1, 2)

@@ -15,7 +15,7 @@ class _Network(nn.Module):
 
     def forward(self, x: Tensor, state: tuple[Tensor, ...] | None) -> tuple[Tensor, Any]:
         activity, state = self.lstm(x, state)
-        return self.readout(activity), state
+        return self.readout(activity)[..., 0], state
 
 
 class LSTM(SequenceLearner):

@@ -171,7 +171,9 @@ def _plan_agent(request: Request, environment: Environment) -> AgentPlan:
             for key, value in settings.items()
             if isinstance(value, str | Path | list | tuple | dict)
         }
-        key = digest_of(repr((name, program, in_full(values), in_full(given), params, in_full(texts))))
+        # A default that is spelled out makes the same run.
+        chosen = {k: v for k, v in given.items() if k not in defaults or in_full(v) != in_full(defaults[k])}
+        key = digest_of(repr((name, program, in_full(values), in_full(chosen), params, in_full(texts))))
 
     built_in = BUILT_IN.get(name)
     inherited = {

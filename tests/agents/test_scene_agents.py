@@ -38,6 +38,8 @@ NETWORKS = [
         for name in ("M-Memo(A)", "A-Dyn(M)", "M-Nonl", "Stack", "MMMA")
     ),
     ("hebbff", {}),
+    ("gla", {"size": 8, "heads": 2}),
+    ("deltanet", {"size": 8, "heads": 2}),
     ("lstm", {"size": 12}),
     ("transformer", {"window": 10}),
     ("plastic-plus", {"size": 20}),

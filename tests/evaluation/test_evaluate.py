@@ -218,7 +218,7 @@ def test_a_trivial_agent_on_real_cifar(real_data, agent_file):
 
 @pytest.mark.parametrize("usual", ["bilinear", "bicubic"])
 def test_the_command_asks_for_features_that_were_resized_another_way(usual, real_data, monkeypatch):
-    monkeypatch.setattr("kenyon.data.backbones.embedding._recipe", lambda backbone: [backbone, usual])
+    monkeypatch.setattr("kenyon.data.backbones.embedding.recipe_of", lambda backbone: [backbone, usual])
     settings = {"data": real_data / "cifar100-vit-b16.npz", "experiences": 2}  # resized bilinearly
     entry = kenyon.evaluate("CIFAR100Inc10-v0", "ncm", 1, env_params=settings)
     assert not entry.env.other_data

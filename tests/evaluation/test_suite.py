@@ -57,7 +57,7 @@ def test_a_sweep_chooses_on_validation_and_tests_only_the_winner(suite, agent_fi
     assert entry.agent.params["swap"] == 0 and entry.score.mean < 0.1 and entry.env.params["split"] == "test"
     assert [(row["settings"], row["chosen"]) for row in outcome.tuning] == [
         ("swap=1", ""),
-        ("defaults", "yes"),
+        ("swap=0", "yes"),
     ]
     assert "swap=64" in outcome.failed[0].problem()
     assert read_entries(tmp_path / "out")[0] == [entry]
