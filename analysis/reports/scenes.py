@@ -14,6 +14,7 @@ from kenyon.analysis.reports.lookup import (
 )
 from kenyon.analysis.reports.scene_results import result_cells, scene_runs
 from kenyon.leaderboard.reports.figures import COLOURS, GREY, new_figure
+from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.text import format_bytes, format_settings
 
 VIDEO = "kenyon/VideoScenes-v0"
@@ -60,16 +61,14 @@ def report(suite: SuiteEntries) -> Report:
 def ablations_report(suite: SuiteEntries) -> Report:
     """What each part of an agent buys."""
     for agent in {entry.agent.name for entry in suite.entries}:
-        rows = [
-            {
-                "Settings": format_settings(entry.agent.changed)
-                or ("defaults" if entry.metrics["frames_trained"].mean else "untrained")
-            }
-            | result_cells(entry)
-            for entry in suite.entries
-            if entry.agent.name == agent
-        ]
-        yield agent, pd.DataFrame(rows)[["Settings", "R max", "By seed"]]
+        own = [entry for entry in suite.entries if entry.agent.name == agent]
+        rows = [{"Settings": _change(entry), "R max": result_cells(entry)["By seed"]} for entry in own]
+        yield agent, pd.DataFrame(rows)
+
+
+def _change(entry: Entry) -> str:
+    usual = "defaults" if entry.metrics["frames_trained"].mean else "untrained"
+    return (format_settings(entry.agent.changed) or usual) + ", on video" * (entry.env.id == VIDEO)
 
 
 def sizes_report(suite: SuiteEntries) -> Report:
