@@ -7,7 +7,7 @@ import pandas as pd
 
 from kenyon.analysis.reports.differences import against, difference
 from kenyon.analysis.reports.lookup import CIFAR100, DIGITS, Report, SuiteEntries, short_name
-from kenyon.leaderboard.reports.figures import accuracy_against_memory
+from kenyon.leaderboard.reports.figures import new_figure
 from kenyon.leaderboard.schema import Entry
 from kenyon.leaderboard.text import format_bytes, format_number, format_score, format_seconds
 
@@ -58,10 +58,15 @@ def vit_report(suite: SuiteEntries) -> Report:
         for name, entries in grid.items()
     ]
     yield "ablations", pd.DataFrame(rows)
-    yield (
-        "memory",
-        accuracy_against_memory([entries[0] for entries in grid.values()], list(grid), size=(7, 3.5)),
-    )
+
+    figure, panel = new_figure(size=(7, 3.2))
+    for by_rank in zip(grid["No axes"], grid["16 axes a class"], grid["mb-plus"], strict=True):
+        megabytes, scores = [e.memory_bytes / 1e6 for e in by_rank], [e.score.mean for e in by_rank]
+        panel.plot(megabytes, scores, "o-", label=short_name(by_rank[0].env.id))
+    panel.set(xlabel="Memory in MB, with 0, 16 and 64 axes a class", ylabel="Final accuracy")
+    panel.grid()
+    figure.legend(loc="outside right upper", frameon=False)
+    yield "memory", figure
 
 
 def mobilenet_report(suite: SuiteEntries) -> Report:
